@@ -1,0 +1,1 @@
+//! marline's Kubernetes kinds, and the fields it uses of other projects' kinds.

@@ -1,0 +1,3 @@
+//! The `marline` command.
+
+fn main() {}

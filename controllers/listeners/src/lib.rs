@@ -1,0 +1,1 @@
+//! The ListenerSet and EnvoyFleet controller.

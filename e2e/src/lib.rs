@@ -1,0 +1,1 @@
+//! Tests, benchmarks and the demo, against real components.

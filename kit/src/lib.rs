@@ -1,0 +1,1 @@
+//! A small toolkit for kube-rs operators.

@@ -1,0 +1,1 @@
+//! A delta xDS server for Envoy.
