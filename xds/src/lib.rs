@@ -1,1 +1,36 @@
-//! A delta xDS server for Envoy.
+//! A delta xDS server for Envoy. It knows nothing of Kubernetes.
+//!
+//! ```text
+//! Site ──translate──▶ Config ──changes──▶ Session (one per Envoy) ──▶ server ──▶ Envoy
+//!                        Xds ◀──verdicts── ACK / NACK
+//! ```
+//!
+//! The caller describes each tenant listener as a [`Site`] and hands changed sites to [`Xds::update`].
+//! `translate` encodes a site once, and `config` joins the sites that share a port. Every Envoy has a
+//! `session` of its own, which sends what changed in a safe order and at that Envoy's pace. What the
+//! Envoys answer comes back per site, as an [`Outcome`].
+//!
+//! [`Port`] serves the sessions over mutual TLS, where the client's certificate names its fleet, and
+//! [`Bootstrap`] is the configuration with which an Envoy finds it.
+
+mod bootstrap;
+mod config;
+mod fleet;
+mod hub;
+mod identity;
+mod model;
+mod resource;
+mod secret;
+mod server;
+mod session;
+mod translate;
+
+pub use bootstrap::{Bootstrap, XdsAddress};
+pub use fleet::{Cause, Outcome, Rejection, Report};
+pub use hub::{News, Xds};
+pub use identity::{FleetId, Identity, IdentityError, SERVER_NAME};
+pub use model::{
+    Action, Binding, Cluster, Handler, Route, Site, SiteId, Stream, Termination, UpstreamProtocol,
+};
+pub use secret::{Certificate, ClientCas, SecretError};
+pub use server::Port;

@@ -1,0 +1,155 @@
+//! Encoded Envoy resources, versioned by their content.
+
+use std::{fmt, sync::Arc};
+
+use envoy_types::pb::{envoy::service::discovery::v3 as discovery, google::protobuf::Any};
+use prost::Message;
+use sha2::{Digest, Sha256};
+
+pub(crate) type Name = Arc<str>;
+
+/// The five xDS resource types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Kind {
+    Cluster,
+    Endpoints,
+    Secret,
+    Listener,
+    Routes,
+}
+
+impl Kind {
+    pub const ALL: [Self; 5] = [Self::Cluster, Self::Endpoints, Self::Secret, Self::Listener, Self::Routes];
+
+    pub fn type_url(self) -> &'static str {
+        match self {
+            Self::Cluster => "type.googleapis.com/envoy.config.cluster.v3.Cluster",
+            Self::Endpoints => "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment",
+            Self::Secret => "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
+            Self::Listener => "type.googleapis.com/envoy.config.listener.v3.Listener",
+            Self::Routes => "type.googleapis.com/envoy.config.route.v3.RouteConfiguration",
+        }
+    }
+
+    pub fn from_type_url(url: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.type_url() == url)
+    }
+
+    /// Envoy takes every cluster and listener, and asks for the rest by name.
+    pub fn is_wildcard(self) -> bool {
+        matches!(self, Self::Cluster | Self::Listener)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Cluster => "cluster",
+            Self::Endpoints => "endpoints",
+            Self::Secret => "secret",
+            Self::Listener => "listener",
+            Self::Routes => "routes",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Key {
+    pub kind: Kind,
+    pub name: Name,
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.as_str(), self.name)
+    }
+}
+
+/// A hash of content, on which every replica and every restart agrees.
+///
+/// prost encodes a map in no fixed order, so no translated message may hold one with two entries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Version([u8; 16]);
+
+impl Version {
+    pub fn of(bytes: &[u8]) -> Self {
+        Self::truncated(Sha256::new_with_prefix(bytes))
+    }
+
+    pub fn of_all(parts: impl IntoIterator<Item = Self>) -> Self {
+        Self::truncated(parts.into_iter().fold(Sha256::new(), |hash, part| hash.chain_update(part.0)))
+    }
+
+    /// Text that is not one of our versions matches no content.
+    pub fn parse(text: &str) -> Self {
+        u128::from_str_radix(text, 16).map(|number| Self(number.to_be_bytes())).unwrap_or_default()
+    }
+
+    fn truncated(hash: Sha256) -> Self {
+        Self(hash.finalize().first_chunk().copied().unwrap_or_default())
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+/// An encoded message, or some fields of one.
+pub(crate) struct Encoded {
+    pub version: Version,
+    pub bytes: Box<[u8]>,
+}
+
+impl Encoded {
+    pub fn new(message: &impl Message) -> Self {
+        let bytes = message.encode_to_vec().into_boxed_slice();
+        Self { version: Version::of(&bytes), bytes }
+    }
+
+    /// Protobuf messages merge when their encodings are joined, so a port with thousands of sites is put
+    /// together without encoding or hashing any of them again.
+    pub fn join(parts: &[&Self]) -> Self {
+        let bytes: Vec<&[u8]> = parts.iter().map(|part| &*part.bytes).collect();
+        Self { version: Version::of_all(parts.iter().map(|part| part.version)), bytes: bytes.concat().into() }
+    }
+}
+
+pub(crate) struct Resource {
+    pub key: Key,
+    pub content: Encoded,
+}
+
+impl Resource {
+    pub fn new(kind: Kind, name: impl Into<Name>, content: Encoded) -> Arc<Self> {
+        Arc::new(Self { key: Key { kind, name: name.into() }, content })
+    }
+
+    pub fn version(&self) -> Version {
+        self.content.version
+    }
+
+    pub fn to_wire(&self) -> discovery::Resource {
+        discovery::Resource {
+            name: self.key.name.to_string(),
+            version: self.version().to_string(),
+            resource: Some(Any {
+                type_url: self.key.kind.type_url().to_owned(),
+                value: self.content.bytes.to_vec(),
+            }),
+            ..Default::default()
+        }
+    }
+}
+
+impl PartialEq for Resource {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key && self.version() == other.version()
+    }
+}
+
+/// Leaves the content out, as it may be a private key.
+impl fmt::Debug for Resource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.key)
+    }
+}

@@ -1,0 +1,248 @@
+//! The conversation with one Envoy, as a state machine with no I/O.
+//!
+//! A set of changes goes out in three steps, each waiting for Envoy's answer to the one before:
+//!
+//! 1. clusters, endpoints and secrets;
+//! 2. listeners and route tables, which would otherwise name a cluster that is not warm and answer 503;
+//! 3. the removal of clusters, which by then nothing names.
+
+mod subscription;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    mem,
+    sync::Arc,
+};
+
+use envoy_types::pb::envoy::service::discovery::v3::{DeltaDiscoveryRequest, DeltaDiscoveryResponse};
+use subscription::{Standing, Subscription};
+
+use crate::{
+    Cause, SiteId,
+    config::Needs,
+    resource::{Key, Kind, Name, Resource},
+};
+
+/// How much of Envoy's complaint is logged. It can quote a whole resource.
+const LOGGED_CHARS: usize = 300;
+
+/// What changed in the fleet; `None` is a removal.
+pub(crate) struct Changes {
+    pub resources: Vec<(Key, Option<Arc<Resource>>)>,
+    pub sites: Vec<(SiteId, Option<Arc<Needs>>)>,
+}
+
+/// What Envoy made of the changes.
+#[derive(Default)]
+pub(crate) struct Answers {
+    /// Sites, each with the cause if it was rejected.
+    pub verdicts: Vec<(Arc<Needs>, Option<Cause>)>,
+    /// All that it now rejects, if that has changed.
+    pub rejected: Option<BTreeMap<Key, Cause>>,
+    pub refused_secrets: Vec<Arc<Resource>>,
+}
+
+pub(crate) struct Session {
+    subscriptions: [Subscription; Kind::ALL.len()],
+    in_flight: HashMap<String, Vec<Arc<Resource>>>,
+    last_nonce: u64,
+    outbox: Vec<DeltaDiscoveryResponse>,
+    /// Sites that Envoy has not acknowledged whole, with the cause last reported for each.
+    unsettled: HashMap<SiteId, (Arc<Needs>, Option<Cause>)>,
+    reported: BTreeMap<Key, Cause>,
+    answers: Answers,
+}
+
+impl Default for Session {
+    fn default() -> Self {
+        Self {
+            subscriptions: Kind::ALL.map(Subscription::new),
+            in_flight: HashMap::new(),
+            last_nonce: 0,
+            outbox: Vec::new(),
+            unsettled: HashMap::new(),
+            reported: BTreeMap::new(),
+            answers: Answers::default(),
+        }
+    }
+}
+
+impl Session {
+    pub fn is_idle(&self) -> bool {
+        self.in_flight.is_empty()
+    }
+
+    /// Takes on changes, and says whether there were any.
+    pub fn adopt(&mut self, Changes { resources, sites }: Changes) -> bool {
+        let any = !resources.is_empty() || !sites.is_empty();
+        for (key, resource) in resources {
+            self.of(key.kind).want(key.name, resource);
+        }
+        for (site, needs) in sites {
+            match needs {
+                Some(needs) => self.unsettled.insert(site, (needs, None)),
+                None => self.unsettled.remove(&site),
+            };
+        }
+        any
+    }
+
+    pub fn receive(&mut self, mut request: DeltaDiscoveryRequest) {
+        let Some(kind) = Kind::from_type_url(&request.type_url) else { return };
+        if let Some(resources) = self.in_flight.remove(&request.response_nonce) {
+            let subscription = self.of(kind);
+            subscription.in_flight = subscription.in_flight.saturating_sub(1);
+            match request.error_detail.take() {
+                Some(error) => self.pin_rejection(kind, resources, &error.message),
+                None => {
+                    for resource in resources {
+                        subscription.rejected.remove(&resource.key.name);
+                    }
+                }
+            }
+        }
+        self.of(kind).follow(request);
+    }
+
+    /// Whether Envoy failed to bind a port. It tries again only when it is sent the listener again.
+    pub fn has_unbound(&self) -> bool {
+        self.unbound().next().is_some()
+    }
+
+    pub fn retry_unbound(&mut self) {
+        for name in self.unbound().cloned().collect::<Vec<_>>() {
+            self.of(Kind::Listener).resend(&name);
+        }
+    }
+
+    /// Whatever may be sent now.
+    pub fn responses(&mut self) -> Vec<DeltaDiscoveryResponse> {
+        for kind in [Kind::Cluster, Kind::Endpoints, Kind::Secret] {
+            self.send_due(kind);
+        }
+        let warming = self.of(Kind::Cluster).in_flight + self.of(Kind::Endpoints).in_flight;
+        if self.of(Kind::Cluster).is_open && warming == 0 {
+            self.send_due(Kind::Listener);
+            self.send_due(Kind::Routes);
+        }
+        if self.is_idle() && self.settle() {
+            let gone = self.of(Kind::Cluster).take_gone();
+            if !gone.is_empty() {
+                self.send(Kind::Cluster, Vec::new(), &gone);
+            }
+        }
+        mem::take(&mut self.outbox)
+    }
+
+    pub fn take_answers(&mut self) -> Option<Answers> {
+        let Answers { verdicts, rejected, refused_secrets } = &self.answers;
+        let any = !verdicts.is_empty() || rejected.is_some() || !refused_secrets.is_empty();
+        any.then(|| mem::take(&mut self.answers))
+    }
+
+    fn of(&mut self, kind: Kind) -> &mut Subscription {
+        &mut self.subscriptions[kind as usize]
+    }
+
+    fn unbound(&self) -> impl Iterator<Item = &Name> {
+        let rejected = &self.subscriptions[Kind::Listener as usize].rejected;
+        rejected.iter().filter(|(_, cause)| **cause == Cause::CannotBind).map(|(name, _)| name)
+    }
+
+    fn send_due(&mut self, kind: Kind) {
+        let subscription = self.of(kind);
+        let awaits_first = kind.is_wildcard() && subscription.is_open && !subscription.is_answered;
+        let mut due = subscription.take_due();
+        let gone = if kind == Kind::Cluster { Vec::new() } else { subscription.take_gone() };
+        if kind == Kind::Secret {
+            // Envoy stops at the first bad secret of a response, and loses the good ones after it.
+            for secret in mem::take(&mut due) {
+                self.send(kind, vec![secret], &[]);
+            }
+        }
+        if awaits_first || !due.is_empty() || !gone.is_empty() {
+            self.send(kind, due, &gone);
+        }
+    }
+
+    fn send(&mut self, kind: Kind, resources: Vec<Arc<Resource>>, gone: &[Name]) {
+        if kind == Kind::Cluster {
+            // A changed cluster warms until it gets its endpoints again, and Envoy does not ask for them.
+            for cluster in &resources {
+                self.of(Kind::Endpoints).resend(&cluster.key.name);
+            }
+        }
+        self.last_nonce += 1;
+        let nonce = self.last_nonce.to_string();
+        self.outbox.push(DeltaDiscoveryResponse {
+            type_url: kind.type_url().to_owned(),
+            resources: resources.iter().map(|resource| resource.to_wire()).collect(),
+            removed_resources: gone.iter().map(ToString::to_string).collect(),
+            nonce: nonce.clone(),
+            ..Default::default()
+        });
+        self.in_flight.insert(nonce, resources);
+        self.of(kind).in_flight += 1;
+        self.of(kind).is_answered = true;
+    }
+
+    /// A NACK covers a whole response, so its halves are sent again until it covers one resource. That also
+    /// delivers the good ones, which Envoy may have dropped with the bad.
+    fn pin_rejection(&mut self, kind: Kind, mut resources: Vec<Arc<Resource>>, complaint: &str) {
+        if resources.len() > 1 {
+            let half = resources.split_off(resources.len() / 2);
+            self.send(kind, resources, &[]);
+            self.send(kind, half, &[]);
+        } else if let Some(resource) = resources.pop() {
+            let unbound = ["cannot bind", "duplicate address"].iter().any(|text| complaint.contains(text));
+            let (cause, complaint) = match kind {
+                Kind::Secret => (Cause::BadCertificate, "see Envoy's log"),
+                Kind::Listener if unbound => (Cause::CannotBind, complaint),
+                _ => (Cause::Invalid, complaint),
+            };
+            if self.of(kind).rejected.insert(resource.key.name.clone(), cause).is_none() {
+                let complaint: String = complaint.chars().take(LOGGED_CHARS).collect();
+                tracing::warn!(resource = %resource.key, complaint, "Envoy rejected a resource");
+            }
+            self.answers.refused_secrets.extend((kind == Kind::Secret).then_some(resource));
+        }
+    }
+
+    /// Gives a verdict on each site that Envoy has fully answered. Returns whether Envoy is known to hold
+    /// the present listeners and routes, and so to have no use for older clusters.
+    fn settle(&mut self) -> bool {
+        let mut is_current = self.of(Kind::Listener).is_answered;
+        self.unsettled.retain(|_, (needs, reported)| {
+            let (mut cause, mut waiting) = (None, false);
+            for key in &needs.keys {
+                match self.subscriptions[key.kind as usize].standing(&key.name) {
+                    Standing::Held => {}
+                    Standing::NotAskedFor => waiting = true,
+                    Standing::Rejected(rejected) => cause = Some(rejected),
+                }
+            }
+            if cause.is_none() && waiting {
+                is_current = false;
+                return true;
+            }
+            if cause.is_none() || cause != *reported {
+                self.answers.verdicts.push((needs.clone(), cause));
+            }
+            *reported = cause;
+            cause.is_some()
+        });
+
+        let rejected = Kind::ALL.into_iter().zip(&self.subscriptions).flat_map(|(kind, subscription)| {
+            subscription.rejected.iter().map(move |(name, &cause)| (Key { kind, name: name.clone() }, cause))
+        });
+        let rejected: BTreeMap<_, _> = rejected.collect();
+        if rejected != self.reported {
+            self.reported.clone_from(&rejected);
+            self.answers.rejected = Some(rejected);
+        }
+        // After a rejected update Envoy serves the older table, with the older clusters.
+        is_current && self.of(Kind::Routes).rejected.is_empty()
+    }
+}
