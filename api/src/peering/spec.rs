@@ -1,0 +1,229 @@
+//! What a VpcPeering declares.
+
+use garde::Validate;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::VpcPeeringStatus;
+use crate::{
+    Address, Cidr, DnsLabel, Family, ObjectName,
+    validation::{require, unique},
+};
+
+/// The VPC, and what it agrees to. Several objects may name one VPC; their peers add up.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema, Validate)]
+#[kube(
+    group = "marline.dev",
+    version = "v1alpha1",
+    kind = "VpcPeering",
+    namespaced,
+    shortname = "vpcp",
+    status = "VpcPeeringStatus",
+    derive = "PartialEq",
+    doc = "One side's consent to connect two kube-ovn VPCs. When both sides declare each other, marline \
+           writes the link, its routes, the subnets' allow lists and the guests' routes.",
+    printcolumn(name = "VPC", type_ = "string", json_path = ".spec.vpcName"),
+    printcolumn(name = "Established", type_ = "string", json_path = ".status.established"),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].status"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].reason"
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Link",
+        type_ = "string",
+        json_path = ".status.peers[0].connectCIDR",
+        description = "This side's address on the link to the first peer.",
+        priority = 1
+    )
+)]
+#[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
+pub struct VpcPeeringSpec {
+    /// A VPC of this namespace, by its name or its cozystack.io/vpcName label. It cannot be changed.
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "self == oldSelf",
+        "message": "vpcName cannot be changed: create another VpcPeering for the other VPC",
+    }]))]
+    pub vpc_name: ObjectName,
+
+    /// The VPCs to connect to. Each must declare this one too. Omitted: no links, but the VPC's own
+    /// subnets still reach each other.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["tenantNamespace", "vpcName"]))]
+    #[garde(length(max = 256), dive, custom(|peers: &Vec<Peer>, _| {
+        unique(peers.iter().map(|peer| format!("{}/{}", peer.tenant_namespace, peer.vpc_name)))
+    }))]
+    pub peers: Vec<Peer>,
+
+    /// Workloads of this VPC that forward traffic, such as a firewall. Omitted: none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    #[garde(length(max = 16), dive, custom(|all: &Vec<Gateway>, _| unique(all.iter().map(|one| &one.name))))]
+    pub gateways: Vec<Gateway>,
+
+    /// Plain static routes, so that Git need not share the Vpc's list with marline. They open no ACL.
+    /// Omitted: none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["cidr"]))]
+    #[garde(length(max = 256), dive, custom(|all: &Vec<Route>, _| unique(all.iter().map(|one| one.cidr))))]
+    pub routes: Vec<Route>,
+
+    /// Which workloads are given routes to what they may reach. Omitted: pods only, and no default route.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guest_routes: Option<GuestRoutes>,
+}
+
+const ONE_WAY_TRANSIT: &str = "transit over a link goes one way: set allowTransit or transitTo, not both";
+
+/// Another VPC, and the terms on which this one connects to it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.allowTransit) || !has(self.transitTo)",
+    "message": ONE_WAY_TRANSIT,
+    "fieldPath": ".transitTo",
+}]))]
+pub struct Peer {
+    /// The namespace that owns the other VPC.
+    pub tenant_namespace: DnsLabel,
+
+    /// The other VPC, by its name or its cozystack.io/vpcName label.
+    pub vpc_name: ObjectName,
+
+    /// Our subnets that this peer may reach, by name or cozystack.io/subnetName label. Omitted: all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    pub subnets: Option<Vec<ObjectName>>,
+
+    /// Where the peer's subnets may lie. Omitted: the private ranges, less the cluster's pod and Service
+    /// networks.
+    #[serde(default, rename = "acceptCIDRs", skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    pub accept_cidrs: Option<Vec<Cidr>>,
+
+    /// Lets this peer send traffic through one of our gateways. Omitted: it may not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
+    pub allow_transit: Option<AllowTransit>,
+
+    /// Destinations that our offered subnets reach through this peer's gateway. They must lie within its
+    /// allowTransit. Omitted: none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    #[garde(
+        length(min = 1, max = 16),
+        custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())),
+        custom(|all: &Option<_>, _| require(all.is_none() || self.allow_transit.is_none(), ONE_WAY_TRANSIT))
+    )]
+    pub transit_to: Option<Vec<Cidr>>,
+
+    /// If true, this peer is reported but does not hold back Ready; for a peer that is declared in another
+    /// team's repository. Omitted: false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+/// Permission for a peer to use a gateway.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[garde(allow_unvalidated)]
+pub struct AllowTransit {
+    /// The name of one of this VPC's gateways.
+    pub gateway: DnsLabel,
+
+    /// Where the peer may send traffic. This VPC's subnets and its other peers are never included.
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    #[garde(length(min = 1, max = 16), custom(|all: &Vec<_>, _| unique(all)))]
+    pub destinations: Vec<Cidr>,
+}
+
+const ONE_PER_FAMILY: &str = "give at most one IPv4 and one IPv6 address";
+
+/// A workload that forwards traffic. A redundant pair shares one floating address.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[serde(rename_all = "camelCase")]
+#[garde(allow_unvalidated)]
+pub struct Gateway {
+    /// The name that allowTransit refers to.
+    pub name: DnsLabel,
+
+    /// Its address in each IP family that it forwards, inside one of this VPC's subnets.
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "size(self) < 2 || self[0].contains(':') != self[1].contains(':')",
+        "message": ONE_PER_FAMILY,
+    }]))]
+    #[garde(length(min = 1, max = 2), custom(|all: &Vec<Address>, _| {
+        require(unique(all.iter().map(|one| Family::of(one.0))).is_ok(), ONE_PER_FAMILY)
+    }))]
+    pub addresses: Vec<Address>,
+
+    /// Lets this VPC's own subnets use the gateway. Omitted: they do not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
+    pub local_transit: Option<LocalTransit>,
+}
+
+/// Use of a gateway by subnets of its own VPC.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+pub struct LocalTransit {
+    /// The subnets that use it, by name or cozystack.io/subnetName label.
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    #[garde(length(min = 1, max = 64), custom(|all: &Vec<_>, _| unique(all)))]
+    pub subnets: Vec<ObjectName>,
+
+    /// The destinations that they reach through it.
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    #[garde(length(min = 1, max = 16), custom(|all: &Vec<_>, _| unique(all)))]
+    pub destinations: Vec<Cidr>,
+}
+
+const SAME_FAMILY: &str = "nextHopIP must be of the same IP family as cidr";
+
+/// A static route in this VPC's router.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[garde(allow_unvalidated)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self.cidr.contains(':') == self.nextHopIP.contains(':')",
+    "message": SAME_FAMILY,
+    "fieldPath": ".nextHopIP",
+}]))]
+pub struct Route {
+    /// The destination.
+    pub cidr: Cidr,
+
+    /// The next hop, inside one of this VPC's subnets or on its external network.
+    #[serde(rename = "nextHopIP")]
+    #[garde(custom(|hop: &Address, _| require(Family::of(hop.0) == self.cidr.family(), SAME_FAMILY)))]
+    pub next_hop_ip: Address,
+}
+
+/// Which workloads are given routes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct GuestRoutes {
+    /// Whether pods are given routes when they are created. Omitted: true.
+    pub pods: bool,
+
+    /// Whether KubeVirt VirtualMachines are given routes, on their template. Omitted: false, because
+    /// KubeVirt may then advertise a default gateway on that interface.
+    pub virtual_machines: bool,
+
+    /// Whether a transit destination of 0.0.0.0/0 or ::/0 becomes the guests' default route. Omitted: false.
+    pub default_route: bool,
+}
+
+impl Default for GuestRoutes {
+    fn default() -> Self {
+        Self { pods: true, virtual_machines: false, default_route: false }
+    }
+}
