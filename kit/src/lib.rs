@@ -1,1 +1,48 @@
-//! A small toolkit for kube-rs operators.
+//! A small toolkit for kube-rs operators. It knows none of marline's kinds.
+//!
+//! ```text
+//!  API server ──Watch──▶ Store ──change──▶ Controller ──keys──▶ Reconciler
+//!      ▲                   │                                       │
+//!      │                   └──────────── observe ─────────────▶  plan
+//!      └──────── Writer ◀── Keeper (other people's objects) ◀──────┤
+//!                       ◀── StatusWriter (our own)          ◀──────┘
+//! ```
+//!
+//! A [`Runtime`] owns the process: the client, the Lease, readiness and shutdown. A [`Watch`] feeds an
+//! indexed [`Store`], which can also be filled by hand for offline use. A [`Controller`] turns changes into
+//! keys and hands them to a [`Reconciler`], but only while its watches have synced and this replica leads.
+//!
+//! Every write goes through a [`Writer`], which names the version that was observed and gives up before
+//! the Lease runs out. The [`Keeper`] adds the manners for objects that belong to someone else, and
+//! [`Owned`] tracks our entries in their lists. A [`Verdict`] becomes conditions, which the
+//! [`StatusWriter`] alone writes.
+
+pub mod admission;
+pub mod certs;
+mod connect;
+mod controller;
+mod error;
+pub mod health;
+mod keeper;
+mod key;
+mod lease;
+mod owned;
+mod runtime;
+mod status;
+mod store;
+pub mod telemetry;
+mod watch;
+mod writer;
+
+pub use connect::{ConnectError, connect};
+pub use controller::{BatchReconciler, Controller, Next, Outcome, Queue, Reconciler};
+pub use error::{Error, cause};
+pub use keeper::{Edit, Keeper, Obstacle, PAUSED, is_paused};
+pub use key::Key;
+pub use lease::{Leadership, LeaseSettings};
+pub use owned::{Owned, ShortHash};
+pub use runtime::{Failure, Runtime};
+pub use status::{Reason, Standing, StatusWriter, Verdict, condition, stamp};
+pub use store::{Availability, Index, Store, Unreadable, Version};
+pub use watch::{Change, Watch, Watched};
+pub use writer::{Kind, Severity, Writer};

@@ -1,0 +1,71 @@
+//! `marline run`: the operator.
+
+mod flags;
+
+use std::{
+    io::ErrorKind,
+    net::{Ipv4Addr, SocketAddr},
+};
+
+use anyhow::{Context, anyhow};
+pub use flags::Args;
+use flags::Controller;
+use marline_kit::{LeaseSettings, Runtime, certs, health, telemetry::Telemetry};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+
+const NAME: &str = "marline";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+pub fn main(args: &Args) -> anyhow::Result<()> {
+    // The work is mostly waiting, and each thread costs memory: a large node should not mean more of them.
+    let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+    let tokio = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
+    tokio.context("cannot start the async runtime")?.block_on(run(args))
+}
+
+async fn run(args: &Args) -> anyhow::Result<()> {
+    // All that can be wrong with the invocation fails here, before the Lease is taken.
+    let telemetry = Telemetry::install(NAME, args.log_format.unwrap_or_default())?;
+    let http = listen("--http-address", args.http_address).await?;
+    let client = marline_kit::connect(concat!("marline/", env!("CARGO_PKG_VERSION"))).await?;
+    let terminated = termination()?;
+
+    let lease =
+        LeaseSettings { namespace: args.namespace(), name: NAME.into(), duration: args.lease_duration };
+    let runtime = Runtime::start(client, lease).await?;
+    tracing::info!(version = VERSION, controllers = ?args.controllers, "starting");
+
+    if args.runs(Controller::Peering) || args.runs(Controller::Listeners) {
+        let _authority = certs::keep_authority(&runtime, "marline-ca");
+    }
+    health::serve(&runtime, http, telemetry.registry());
+
+    let outcome = runtime.run_until(terminated).await;
+    telemetry.flush().await;
+    Ok(outcome?)
+}
+
+async fn listen(flag: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let bound = match TcpListener::bind(address).await {
+        // Every interface, on a host without IPv6.
+        Err(error) if address.ip().is_unspecified() && error.kind() != ErrorKind::AddrInUse => {
+            TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await
+        }
+        bound => bound,
+    };
+    bound.map_err(|error| anyhow!("cannot listen on {address}: {error}; choose another {flag}"))
+}
+
+/// Resolves on SIGTERM or SIGINT.
+fn termination() -> anyhow::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}

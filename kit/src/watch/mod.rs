@@ -1,0 +1,117 @@
+//! Keeps a [`Store`] in step with the cluster, through bad objects, missing CRDs and outages.
+
+mod decoded;
+mod feed;
+
+use std::fmt::Debug;
+
+use k8s_openapi::NamespaceResourceScope;
+use kube::{Api, Client, Resource, runtime::watcher};
+use serde::de::DeserializeOwned;
+
+use self::{decoded::Decoded, feed::Feed};
+use crate::{Availability, Key, Runtime, Store};
+
+const PAGE: u32 = 100;
+
+/// A kind that can be watched.
+pub trait Watched:
+    Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static
+{
+}
+impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static> Watched for K {}
+
+/// What happened to one object. The store shows it already.
+pub struct Change<'a, K> {
+    /// Which object.
+    pub key: &'a Key,
+    /// What it was, unless it is new or did not parse.
+    pub old: Option<&'a K>,
+    /// What it is, unless it is gone or does not parse.
+    pub new: Option<&'a K>,
+}
+
+impl<'a, K> Change<'a, K> {
+    /// The object before and after, as far as it existed.
+    pub fn both(&self) -> impl Iterator<Item = &'a K> + use<'a, K> {
+        self.old.into_iter().chain(self.new)
+    }
+
+    /// Whether one part of the object differs between before and after.
+    pub fn affects<T: PartialEq>(&self, part: impl Fn(&'a K) -> T) -> bool {
+        self.old.map(&part) != self.new.map(&part)
+    }
+}
+
+/// The description of a watch. [`Controller::watch`](crate::Controller::watch) or [`Watch::spawn`] runs it.
+pub struct Watch<K> {
+    pub(crate) store: Store<K>,
+    pub(crate) primary: bool,
+    api: Box<dyn Fn(Client) -> Api<Decoded<K>> + Send + Sync>,
+    config: watcher::Config,
+    trim: Box<dyn Fn(K) -> Option<K> + Send + Sync>,
+}
+
+impl<K: Watched> Watch<K> {
+    /// Watches every object of the kind. `managedFields` and kubectl's copy of the manifest are dropped.
+    pub fn new(store: &Store<K>) -> Self {
+        Self {
+            store: store.clone(),
+            primary: false,
+            api: Box::new(Api::all),
+            config: watcher::Config::default().page_size(PAGE),
+            trim: Box::new(Some),
+        }
+    }
+
+    /// Marks the kind as one that states intent. The server deletes every object before it deletes a CRD;
+    /// those deletions are ignored, and the controller rests until the CRD is back. Needs `get` on the CRD.
+    #[must_use]
+    pub fn primary(self) -> Self {
+        Self { primary: true, ..self }
+    }
+
+    /// Watches one namespace only.
+    #[must_use]
+    pub fn within(self, namespace: &str) -> Self
+    where
+        K: Resource<Scope = NamespaceResourceScope>,
+    {
+        let namespace = namespace.to_owned();
+        Self { api: Box::new(move |client| Api::namespaced(client, &namespace)), ..self }
+    }
+
+    /// Sets selectors or the page size.
+    #[must_use]
+    pub fn configure(self, change: impl FnOnce(watcher::Config) -> watcher::Config) -> Self {
+        Self { config: change(self.config), ..self }
+    }
+
+    /// Cuts each object down before it is stored; `None` leaves it out.
+    #[must_use]
+    pub fn trim(self, trim: impl Fn(K) -> Option<K> + Send + Sync + 'static) -> Self {
+        Self { trim: Box::new(trim), ..self }
+    }
+
+    /// Runs the watch on every replica. `/readyz` waits for it.
+    pub fn spawn(
+        self,
+        runtime: &Runtime,
+        on_change: impl Fn(Change<'_, K>) + Send + Sync + 'static,
+        on_availability: impl Fn() + Send + Sync + 'static,
+    ) {
+        self.store.set_availability(Availability::Loading);
+        let store = self.store.clone();
+        runtime.ready_when(format!("the watch on {} has synced", K::plural(&())), move || {
+            store.availability() != Availability::Loading
+        });
+        let feed = Feed {
+            watch: self,
+            client: runtime.client(),
+            on_change: Box::new(on_change),
+            on_availability: Box::new(on_availability),
+            complaint: None,
+        };
+        runtime.spawn("watch", feed.run());
+    }
+}
