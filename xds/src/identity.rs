@@ -90,13 +90,16 @@ pub struct Identity(pub(crate) Arc<ServerConfig>);
 impl Identity {
     /// `chain` must be valid for [`SERVER_NAME`].
     pub fn from_pem(chain: &[u8], key: &[u8], client_cas: &[u8]) -> Result<Self, IdentityError> {
+        #[expect(deprecated, reason = "ring is the provider that kube builds, and two would clash")]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut roots = RootCertStore::empty();
         for ca in CertificateDer::pem_slice_iter(client_cas) {
             roots.add(ca?)?;
         }
-        let verifier = WebPkiClientVerifier::builder(roots.into()).build()?;
+        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
         let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>()?;
-        let mut config = ServerConfig::builder_with_protocol_versions(&[&TLS13])
+        let mut config = ServerConfig::builder_with_provider(provider)
+            .with_protocol_versions(&[&TLS13])?
             .with_client_cert_verifier(verifier)
             .with_single_cert(chain, PrivateKeyDer::from_pem_slice(key)?)?;
         config.alpn_protocols = vec![b"h2".to_vec()];

@@ -80,7 +80,7 @@ pub struct Termination {
 pub struct Stream {
     /// Changing this name closes open connections; changing the cluster's endpoints does not.
     pub cluster: String,
-    /// How long it may stay silent.
+    /// How long it may stay silent; zero is for ever.
     pub idle_timeout: Duration,
 }
 

@@ -1,6 +1,6 @@
 //! Listeners, put together from the shares of the sites on a socket.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use envoy_types::{
     pb::{
@@ -32,6 +32,8 @@ use crate::{
 
 /// Envoy's own limit is 1,500 bytes, and it drops larger datagrams without a word. This fits a jumbo frame.
 const MAX_DATAGRAM: u64 = 9000;
+/// To the UDP proxy alone, a timeout of zero means at once.
+const FOR_EVER: Duration = Duration::from_hours(24 * 365);
 
 /// The listener of a socket and, for plain HTTP, its route table. Nothing when no site is on it.
 pub(crate) fn assemble(socket: Socket, shares: &[&Share]) -> Vec<Arc<Resource>> {
@@ -75,7 +77,11 @@ pub fn udp_proxy(stream: &Stream) -> Encoded {
             on_no_match: Some(Box::new(matcher::OnMatch { on_match: Some(action), ..Default::default() })),
             ..Default::default()
         })),
-        idle_timeout: Some(wire::duration(stream.idle_timeout)),
+        idle_timeout: Some(wire::duration(if stream.idle_timeout.is_zero() {
+            FOR_EVER
+        } else {
+            stream.idle_timeout
+        })),
         upstream_socket_config: Some(sizes),
         ..Default::default()
     };
