@@ -10,6 +10,8 @@ use serde_json::json;
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let derived = [
         // One line for each kind.
+        crate::listeners::EnvoyFleet::crd(),
+        crate::listeners::ListenerSet::crd(),
         crate::peering::VpcPeering::crd(),
     ];
     derived.into_iter().map(finish).collect()

@@ -12,6 +12,7 @@
 mod cidr;
 mod crd;
 pub mod foreign;
+pub mod listeners;
 mod names;
 pub mod peering;
 mod selector;

@@ -21,6 +21,8 @@ pub struct FieldError {
 /// Checks the `spec` of an object of one of marline's kinds against the rules of its CRD.
 pub fn validate(kind: &str, spec: &Value) -> Result<(), Vec<FieldError>> {
     match kind {
+        "EnvoyFleet" => check::<crate::listeners::EnvoyFleetSpec>(spec),
+        "ListenerSet" => check::<crate::listeners::ListenerSetSpec>(spec),
         "VpcPeering" => check::<VpcPeeringSpec>(spec),
         _ => Err(vec![FieldError { field: "kind".into(), message: format!("marline has no kind {kind:?}") }]),
     }

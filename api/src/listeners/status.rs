@@ -1,0 +1,150 @@
+//! What an EnvoyFleet and a ListenerSet report.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Hostname, Protocol};
+use crate::Condition;
+
+/// What marline made of the fleet.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct EnvoyFleetStatus {
+    /// The metadata.generation that this status describes; -1 until marline has seen the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    /// Ready, and Stalled while the owner must change something.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::status::conditions")]
+    pub conditions: Vec<Condition>,
+
+    /// Where clients reach it: the Service's load balancer, else its first external IP, else its cluster IP.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub address: Option<String>,
+
+    /// How many Envoys are connected to marline.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub connected_envoys: Option<u32>,
+
+    /// The resources that an Envoy rejects, and why; at most 32 are listed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), inner(length(max = 512)))]
+    pub rejections: Vec<String>,
+}
+
+/// What marline made of the listeners.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ListenerSetStatus {
+    /// The metadata.generation that this status describes; -1 until marline has seen the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+
+    /// Ready, and Stalled while the owner must change something.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::status::conditions")]
+    pub conditions: Vec<Condition>,
+
+    /// How many of the listeners Envoy serves, such as 2/3.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 16))]
+    pub programmed: Option<String>,
+
+    /// The fleet, as namespace/name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 317))]
+    pub fleet: Option<String>,
+
+    /// Where clients reach the fleet. Absent while it grants this namespace nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 253))]
+    pub address: Option<String>,
+
+    /// The state of each listener, in the order of the spec.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub listeners: Vec<ListenerStatus>,
+}
+
+/// The state of one listener.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ListenerStatus {
+    /// The listener's name.
+    #[schemars(length(max = 63))]
+    pub name: String,
+
+    /// The protocol that it holds its port for. Absent while it holds none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub protocol: Option<Protocol>,
+
+    /// The hostname that it holds. No other set can take what is recorded here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hostname: Option<Hostname>,
+
+    /// The port of the fleet's Service that it holds. Absent while it holds none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub port: Option<u16>,
+
+    /// The port that clients use.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub external_port: Option<u16>,
+
+    /// Accepted, Conflicted, ResolvedRefs and Programmed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "crate::status::conditions")]
+    pub conditions: Vec<Condition>,
+}
+
+/// The reasons of the conditions of fleets, listeners and their Services, besides those that every kind shares.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::EnumIter)]
+pub enum Reason {
+    /// The fleet allows the listener and can carry it.
+    Accepted,
+    /// Nothing else claims the same.
+    NoConflicts,
+    /// Every backend and certificate is usable.
+    ResolvedRefs,
+    /// An Envoy has acknowledged it.
+    Programmed,
+    /// No Envoy has acknowledged it yet.
+    Pending,
+    /// It was not sent to Envoy, for the reason of another of its conditions.
+    Invalid,
+    /// An Envoy rejects it.
+    Rejected,
+    /// No grant covers it.
+    NotAllowed,
+    /// The port cannot be opened, or is taken.
+    PortUnavailable,
+    /// The fleet's load balancer does not carry the port's protocol beside the others.
+    LoadBalancerMixedProtocolNotSupported,
+    /// The fleet, or its Service, does not exist.
+    FleetNotFound,
+    /// Something else holds the hostname.
+    HostnameConflict,
+    /// The port carries something else.
+    ProtocolConflict,
+    /// A Secret or ConfigMap holds no usable certificate.
+    InvalidCertificateRef,
+    /// A backend is of a kind, or at an address, that is refused.
+    UnsupportedBackend,
+    /// A backend's Service, or its port, does not exist.
+    BackendNotFound,
+    /// A Secret or ConfigMap does not exist.
+    SecretNotFound,
+    /// A Service's port is neither TCP nor UDP.
+    UnsupportedProtocol,
+    /// A Service restricts or pins traffic in a way that the fleet would not honour.
+    UnsupportedSetting,
+    /// The fleet's Service does not exist.
+    ServiceNotFound,
+    /// The fleet's Service lacks the port named http or the one named https.
+    SharedPortMissing,
+    /// The fleet's Service is headless or an ExternalName, or is itself served by a fleet.
+    UnsupportedService,
+    /// An older fleet has the same Service or the same loadBalancerClass.
+    DuplicateFleet,
+}
