@@ -1,49 +1,82 @@
 //! The loop behind a watch.
 
-use std::{collections::HashSet, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, time::Duration};
 
 use futures::StreamExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
-    Api, Client, Resource,
+    Api, Resource,
     runtime::watcher::{self, Event, watcher},
 };
 use tokio::time::{sleep, timeout};
-use tracing::{info, warn};
+use tracing::warn;
 
-use super::{Change, Decoded, Watch, Watched};
-use crate::{Availability, Key, Unreadable, Version, cause};
+use super::Watched;
+use crate::cause;
 
 const LIST_DEADLINE: Duration = Duration::from_mins(1);
 const RETRY: Duration = Duration::from_secs(1);
 const LOOK_FOR_CRD: Duration = Duration::from_secs(3);
 
-type OnChange<K> = Box<dyn Fn(Change<'_, K>) + Send + Sync>;
+/// Where a [`Feed`] puts what it sees. A relist updates it in place, so there is never a second copy.
+pub trait Sink: Send + 'static {
+    /// What the server is asked for.
+    type Object: Watched;
 
-pub struct Feed<K> {
-    pub watch: Watch<K>,
-    pub client: Client,
-    pub on_change: OnChange<K>,
-    pub on_availability: Box<dyn Fn() + Send + Sync>,
+    /// A list begins.
+    fn listing(&mut self);
+    /// An object was listed, added or changed.
+    fn put(&mut self, object: Self::Object);
+    /// An object was deleted.
+    fn remove(&mut self, object: &Self::Object);
+    /// The list is complete: what was not put since it began is gone.
+    fn listed(&mut self);
+    /// The kind's CRD is not installed, or is being removed.
+    fn missing(&mut self);
+    /// Changes are not arriving.
+    fn interrupted(&mut self) -> Recovery;
+}
+
+/// How a sink wants to go on after an error.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Recovery {
+    /// From where the watch was, if the server still can. Nothing tells the sink when that has worked.
+    Resume,
+    /// With a new list.
+    Relist,
+}
+
+pub struct Feed<S: Sink> {
+    api: Api<S::Object>,
+    config: watcher::Config,
+    /// See [`Watch::primary`](super::Watch::primary).
+    primary: bool,
+    sink: S,
     /// The last error logged, so that an outage is one line and not one a second.
-    pub complaint: Option<String>,
+    complaint: Option<String>,
 }
 
 enum Ended {
     CrdMissing,
     Stuck,
+    Relist,
 }
 
-impl<K: Watched> Feed<K> {
+impl<S: Sink> Feed<S> {
+    pub fn new(api: Api<S::Object>, config: watcher::Config, primary: bool, sink: S) -> Self {
+        Self { api, config, primary, sink, complaint: None }
+    }
+
     pub async fn run(mut self) {
         loop {
             match self.follow().await {
-                Ended::Stuck => self.complain(format!("a list took more than {LIST_DEADLINE:?}")),
+                Ended::Relist => {}
+                Ended::Stuck => {
+                    self.sink.interrupted();
+                    self.complain(format!("a list took more than {LIST_DEADLINE:?}"));
+                }
                 Ended::CrdMissing => {
-                    self.declare(Availability::Missing);
-                    if !self.watch.primary {
-                        self.keep_only(&HashSet::new());
-                    }
+                    self.sink.missing();
                     sleep(LOOK_FOR_CRD).await;
                 }
             }
@@ -51,104 +84,52 @@ impl<K: Watched> Feed<K> {
     }
 
     async fn follow(&mut self) -> Ended {
-        let mut events = pin!(watcher((self.watch.api)(self.client.clone()), self.watch.config.clone()));
-        // A relist updates the store in place, so there is never a second copy.
-        let mut listing: Option<(HashSet<Key>, Version)> = None;
+        let mut events = pin!(watcher(self.api.clone(), self.config.clone()));
+        let mut listing = false;
         loop {
-            let event = match listing {
-                Some(_) => timeout(LIST_DEADLINE, events.next()).await.unwrap_or_default(),
-                None => events.next().await,
+            let event = if listing {
+                timeout(LIST_DEADLINE, events.next()).await.unwrap_or_default()
+            } else {
+                events.next().await
             };
             match event {
                 None => return Ended::Stuck,
                 Some(Err(error)) if is_not_found(&error) => return Ended::CrdMissing,
                 Some(Err(error)) => {
+                    let recovery = self.sink.interrupted();
                     self.complain(cause(&error));
                     sleep(RETRY).await;
-                }
-                Some(Ok(Event::Init)) => listing = Some(Default::default()),
-                Some(Ok(Event::InitApply(object))) => {
-                    if let Some((seen, newest)) = &mut listing {
-                        seen.insert(Key::of(&object));
-                        *newest = Version::of(object.meta()).max(*newest);
+                    if recovery == Recovery::Relist {
+                        return Ended::Relist;
                     }
-                    self.put(object);
                 }
+                Some(Ok(Event::Init)) => {
+                    listing = true;
+                    self.sink.listing();
+                }
+                Some(Ok(Event::InitApply(object))) => self.sink.put(object),
                 Some(Ok(Event::InitDone | Event::Delete(_))) if self.crd_is_leaving().await => {
                     return Ended::CrdMissing;
                 }
                 Some(Ok(Event::InitDone)) => {
-                    let (seen, newest) = listing.take().unwrap_or_default();
-                    self.keep_only(&seen);
-                    self.watch.store.advance(newest);
-                    self.declare(Availability::Synced);
+                    listing = false;
+                    self.sink.listed();
                     self.complaint = None;
                 }
                 Some(Ok(Event::Apply(object))) => {
-                    let version = Version::of(object.meta());
-                    self.put(object);
-                    self.watch.store.advance(version);
+                    self.sink.put(object);
                     self.complaint = None;
                 }
-                Some(Ok(Event::Delete(object))) => {
-                    self.set(&Key::of(&object), None);
-                    self.watch.store.advance(Version::of(object.meta()));
-                }
+                Some(Ok(Event::Delete(object))) => self.sink.remove(&object),
             }
         }
-    }
-
-    fn put(&self, mut object: Decoded<K>) {
-        let key = Key::of(&object);
-        let meta = object.meta_mut();
-        meta.managed_fields = None;
-        if let Some(annotations) = &mut meta.annotations {
-            annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-        }
-        let entry = match object.0 {
-            Ok(object) => (self.watch.trim)(object).map(|object| Ok(Arc::new(object))),
-            Err(invalid) => {
-                warn!(kind = %K::kind(&()), %key, error = invalid.error, "skipping an object that does not parse");
-                Some(Err(invalid))
-            }
-        };
-        self.set(&key, entry);
-    }
-
-    fn set(&self, key: &Key, entry: Option<Result<Arc<K>, Unreadable>>) {
-        let store = &self.watch.store;
-        let concerns_us = entry.is_some() || store.unreadable(key).is_some();
-        let new = entry.as_ref().and_then(|entry| entry.as_ref().ok()).cloned();
-        let old = store.replace(key, entry);
-        if concerns_us || old.is_some() {
-            (self.on_change)(Change { key, old: old.as_deref(), new: new.as_deref() });
-        }
-    }
-
-    fn keep_only(&self, keys: &HashSet<Key>) {
-        self.watch.store.keys().iter().filter(|key| !keys.contains(key)).for_each(|key| self.set(key, None));
-    }
-
-    fn declare(&self, availability: Availability) {
-        if !self.watch.store.set_availability(availability) {
-            return;
-        }
-        let crd = crd_name::<K>();
-        match availability {
-            Availability::Missing if self.watch.primary => {
-                warn!(crd, "the CRD is not installed; its controller waits for it and changes nothing");
-            }
-            Availability::Missing => info!(crd, "the CRD is not installed; waiting for it"),
-            _ => tracing::debug!(kind = %K::kind(&()), "synced"),
-        }
-        (self.on_availability)();
     }
 
     /// Asks the server, because no watch on the CRD is ordered with the watch on its objects.
     async fn crd_is_leaving(&mut self) -> bool {
-        let crds = Api::<CustomResourceDefinition>::all(self.client.clone());
-        while self.watch.primary {
-            match timeout(LIST_DEADLINE, crds.get_metadata_opt(&crd_name::<K>())).await {
+        let crds = Api::<CustomResourceDefinition>::all(self.api.clone().into_client());
+        while self.primary {
+            match timeout(LIST_DEADLINE, crds.get_metadata_opt(&crd_name::<S::Object>())).await {
                 Ok(Ok(crd)) => return crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()),
                 Ok(Err(error)) => self.complain(cause(&error)),
                 Err(elapsed) => self.complain(elapsed.to_string()),
@@ -160,13 +141,13 @@ impl<K: Watched> Feed<K> {
 
     fn complain(&mut self, error: String) {
         if self.complaint.as_ref() != Some(&error) {
-            warn!(kind = %K::kind(&()), error, "the watch failed; retrying");
+            warn!(kind = %S::Object::kind(&()), error, "the watch failed; retrying");
             self.complaint = Some(error);
         }
     }
 }
 
-fn crd_name<K: Watched>() -> String {
+pub fn crd_name<K: Watched>() -> String {
     format!("{}.{}", K::plural(&()), K::group(&()))
 }
 

@@ -2,6 +2,7 @@
 
 mod decoded;
 mod feed;
+mod mirror;
 
 use std::fmt::Debug;
 
@@ -9,7 +10,8 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource, runtime::watcher};
 use serde::de::DeserializeOwned;
 
-use self::{decoded::Decoded, feed::Feed};
+pub(crate) use self::feed::{Feed, Recovery, Sink};
+use self::{decoded::Decoded, mirror::Mirror};
 use crate::{Availability, Key, Runtime, Store};
 
 const PAGE: u32 = 100;
@@ -105,13 +107,13 @@ impl<K: Watched> Watch<K> {
         runtime.ready_when(format!("the watch on {} has synced", K::plural(&())), move || {
             store.availability() != Availability::Loading
         });
-        let feed = Feed {
+        let (api, config, primary) = ((self.api)(runtime.client()), self.config.clone(), self.primary);
+        let mirror = Mirror {
             watch: self,
-            client: runtime.client(),
             on_change: Box::new(on_change),
             on_availability: Box::new(on_availability),
-            complaint: None,
+            listing: None,
         };
-        runtime.spawn("watch", feed.run());
+        runtime.spawn("watch", Feed::new(api, config, primary, mirror).run());
     }
 }
