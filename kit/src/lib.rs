@@ -25,6 +25,7 @@ mod error;
 pub mod health;
 mod keeper;
 mod key;
+pub mod lean;
 mod lease;
 mod owned;
 mod runtime;

@@ -49,7 +49,11 @@ pub struct Version(u64);
 impl Version {
     /// The version of an object. One that is not a number counts as long past.
     pub fn of(meta: &ObjectMeta) -> Self {
-        Self(meta.resource_version.as_deref().and_then(|text| text.parse().ok()).unwrap_or_default())
+        Self::parse(meta.resource_version.as_deref().unwrap_or_default())
+    }
+
+    pub(crate) fn parse(text: &str) -> Self {
+        Self(text.parse().unwrap_or_default())
     }
 }
 

@@ -1,5 +1,6 @@
 //! `marline run`: the operator.
 
+mod caches;
 mod flags;
 
 use std::{
@@ -40,6 +41,9 @@ async fn run(args: &Args) -> anyhow::Result<()> {
 
     if args.runs(Controller::Peering) || args.runs(Controller::Listeners) {
         let _authority = certs::keep_authority(&runtime, "marline-ca");
+    }
+    if args.runs(Controller::Listeners) || args.runs(Controller::Cache) {
+        let (_secrets, _config_maps) = caches::start(&runtime);
     }
     health::serve(&runtime, http, telemetry.registry());
 
