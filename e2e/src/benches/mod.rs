@@ -1,0 +1,28 @@
+//! The benchmarks. Each prints its figures and fails when it misses its target.
+
+use anyhow::{Context, Result};
+use futures::future::LocalBoxFuture;
+
+use crate::tools::Tool;
+
+mod startup;
+
+const ALL: &[Bench] = &[Bench { name: "startup", tools: startup::TOOLS, run: |_| Box::pin(startup::run()) }];
+
+/// A benchmark that `hack/bench NAME` runs.
+pub struct Bench {
+    /// Its name on the command line.
+    pub name: &'static str,
+    /// The outside programs that it runs.
+    pub tools: &'static [Tool],
+    /// Its body, given the arguments after the name.
+    pub run: fn(Vec<String>) -> LocalBoxFuture<'static, Result<()>>,
+}
+
+/// The benchmark called `name`.
+pub fn find(name: &str) -> Result<&'static Bench> {
+    ALL.iter().find(|bench| bench.name == name).with_context(|| {
+        let names: Vec<_> = ALL.iter().map(|bench| bench.name).collect();
+        format!("there is no benchmark {name:?}; choose from {}", names.join(", "))
+    })
+}

@@ -1,0 +1,62 @@
+//! How tests are registered.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::future::LocalBoxFuture;
+
+use crate::tools::Tool;
+
+type Body = fn() -> LocalBoxFuture<'static, Result<()>>;
+
+/// Lists `async fn() -> anyhow::Result<()>` tests by path. `path => 600` gives one 600 seconds, not 180.
+macro_rules! tests {
+    ($($test:path $(=> $seconds:expr)?),* $(,)?) => {
+        vec![$(
+            $crate::runner::Test::new(stringify!($test), || Box::pin($test()))
+                $(.timeout(std::time::Duration::from_secs($seconds)))?
+        ),*]
+    };
+}
+pub(crate) use tests;
+
+/// One end-to-end test.
+pub struct Test {
+    pub(super) name: String,
+    pub(super) timeout: Duration,
+    pub(super) body: Body,
+}
+
+impl Test {
+    /// A test with the usual time limit.
+    pub fn new(name: &str, body: Body) -> Self {
+        Self { name: name.split_whitespace().collect(), timeout: Duration::from_mins(3), body }
+    }
+
+    /// Sets the time limit.
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+}
+
+/// Tests that need the same outside programs.
+pub struct Suite {
+    pub(super) name: &'static str,
+    pub(super) tools: &'static [Tool],
+    tests: Vec<Test>,
+}
+
+impl Suite {
+    /// A suite whose name leads those of its tests.
+    pub fn new(name: &'static str, tools: &'static [Tool], mut tests: Vec<Test>) -> Self {
+        for test in &mut tests {
+            test.name = format!("{name}::{}", test.name);
+        }
+        Self { name, tools, tests }
+    }
+
+    pub(super) fn tests(&self) -> impl Iterator<Item = &Test> {
+        self.tests.iter()
+    }
+}

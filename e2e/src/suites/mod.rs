@@ -1,0 +1,13 @@
+//! The end-to-end tests, one folder for each suite.
+
+use crate::runner::Suite;
+
+mod rig;
+
+/// Every suite, in the order in which they run.
+#[rustfmt::skip]
+pub fn all() -> Vec<Suite> {
+    vec![
+        rig::suite(),
+    ]
+}

@@ -1,0 +1,84 @@
+use anyhow::{Result, ensure};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+use kube::api::{ListParams, PostParams};
+
+use crate::rig::{Cluster, eventually, verdict};
+
+const TENANT: &str = "
+apiVersion: v1
+kind: Namespace
+metadata: {name: tenant}
+---
+# A document of comments alone is skipped.
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings, namespace: tenant}
+data: {colour: blue}
+";
+
+pub async fn applies_refuses_and_restarts() -> Result<()> {
+    let mut cluster = Cluster::builder().without_crds().controller_manager().start().await?;
+    cluster.apply(TENANT).await?;
+    let message = cluster.refusal(&TENANT.replace("data:", "dada:")).await?;
+    ensure!(message.contains("dada"), "the refusal does not name the field: {message}");
+    ensure!(cluster.refusal(TENANT).await.is_err(), "a valid manifest counted as refused");
+
+    let settings = cluster.namespaced::<ConfigMap>("tenant");
+    eventually("the controller manager publishes the CA", || async {
+        Ok(settings.get("kube-root-ca.crt").await?)
+    })
+    .await?;
+
+    cluster.stop_api_server().await?;
+    ensure!(settings.get("settings").await.is_err(), "a stopped API server answered");
+    cluster.start_api_server().await?;
+    let colour =
+        cluster.kubectl(&["get", "cm/settings", "-n", "tenant", "-o=jsonpath={.data.colour}"]).await?;
+    ensure!(colour == "blue", "after a restart the colour is {colour:?}");
+    Ok(())
+}
+
+const WRITER: &str = "
+apiVersion: v1
+kind: Namespace
+metadata: {name: marline-system}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: marline, namespace: marline-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: writer}
+rules: [{apiGroups: [''], resources: [configmaps], verbs: [create, list]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: writer}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: writer}
+subjects: [{kind: ServiceAccount, name: marline, namespace: marline-system}]
+";
+
+pub async fn the_audit_log_shows_writes_and_denials() -> Result<()> {
+    let cluster = Cluster::builder().without_crds().start().await?;
+    cluster.apply(WRITER).await?;
+    let client = cluster.client_as("marline-system", "marline").await?;
+    let maps = kube::Api::<ConfigMap>::default_namespaced(client.clone());
+    let named = |name| serde_json::from_value(serde_json::json!({"metadata": {"name": name}}));
+
+    maps.create(&PostParams::default(), &named("before")?).await?;
+    let mark = cluster.audit_mark().await?;
+    maps.create(&PostParams::default(), &named("after")?).await?;
+    maps.list(&ListParams::default()).await?;
+    let writes: Vec<_> = cluster.operator_writes_since(mark).await?.iter().map(ToString::to_string).collect();
+    ensure!(writes == ["create configmaps default/after (201)"], "the writes are {writes:?}");
+    verdict::check()?;
+
+    let denied = kube::Api::<Secret>::all(client).list(&ListParams::default()).await;
+    ensure!(denied.is_err(), "RBAC is off");
+    ensure!(cluster.audit_since(mark).await?.iter().any(|entry| entry.by_operator() && entry.is_denied()));
+    ensure!(verdict::check().is_err(), "a denial would not fail a test");
+    cluster.allow_denials();
+    Ok(())
+}

@@ -1,0 +1,132 @@
+//! Unpacks one package with whichever of micromamba, apt and pip the machine has.
+
+use std::{
+    env,
+    fs::{self, Permissions},
+    io,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Package, folder};
+
+/// Where the packages keep their programs.
+const PROGRAM_FOLDERS: &[&str] =
+    &["bin", "sbin", "usr/bin", "usr/sbin", "usr/lib/openvswitch-switch", "envoy/_bin"];
+
+pub(super) fn install(name: &str, package: &Package) -> Result<()> {
+    let root = folder().join(name);
+    if root.exists() {
+        fs::remove_dir_all(&root)?;
+    }
+    if !package.conda.is_empty() && has("micromamba") {
+        conda(&root, &package.conda)?;
+    } else if !package.apt.is_empty() && has("apt-get") {
+        apt(&root, &package.apt)?;
+    } else if let Some(requirement) = &package.pip
+        && let Some(program) = ["pip3", "pip"].into_iter().find(|program| has(program))
+    {
+        pip(program, &root, requirement)?;
+    } else {
+        bail!("{}", advice(package));
+    }
+    package.programs.keys().try_for_each(|program| write_launcher(&root, program))
+}
+
+fn advice(package: &Package) -> String {
+    let programs: Vec<_> = package.programs.keys().map(String::as_str).collect();
+    let mut ways = vec![format!("put {} on PATH", programs.join(", "))];
+    if !package.conda.is_empty() {
+        ways.push(format!("install micromamba, which fetches {} from conda-forge", package.conda.join(" ")));
+    }
+    if !package.apt.is_empty() {
+        ways.push(format!("install your system's equivalent of Debian's {}", package.apt.join(" ")));
+    }
+    if let Some(requirement) = package.pip.as_ref().and_then(|pip| pip.split(' ').next()) {
+        ways.push(format!("install pip, which fetches {requirement}"));
+    }
+    ways.join(", or ")
+}
+
+fn conda(root: &Path, specs: &[String]) -> Result<()> {
+    run(Command::new("micromamba")
+        .args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .arg(root)
+        .args(specs))
+}
+
+/// Unpacks `packages` and the dependencies that the machine lacks. apt gets lists and a cache of its own, so
+/// it needs no root and changes nothing outside the tools folder.
+fn apt(root: &Path, packages: &[String]) -> Result<()> {
+    let lists = folder().join("apt-lists");
+    let cache = tempfile::tempdir_in(folder())?;
+    fs::create_dir_all(lists.join("partial"))?;
+    fs::create_dir_all(cache.path().join("archives/partial"))?;
+    let apt_get = || {
+        let mut command = Command::new("apt-get");
+        command.args(["-q", "-o", "Debug::NoLocking=1"]);
+        command.arg("-o").arg(format!("Dir::State::Lists={}", lists.display()));
+        command.arg("-o").arg(format!("Dir::Cache={}", cache.path().display()));
+        command
+    };
+    // One unreachable source fails the update, yet the others may well hold what is needed.
+    if let Err(error) = run(apt_get().arg("update")) {
+        eprintln!("warning: {error:#}");
+    }
+    run(apt_get()
+        .args(["install", "--yes", "--download-only", "--reinstall", "--no-install-recommends"])
+        .args(packages))?;
+    for entry in fs::read_dir(cache.path().join("archives"))? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "deb") {
+            run(Command::new("dpkg-deb").arg("--extract").arg(path).arg(root))?;
+        }
+    }
+    Ok(())
+}
+
+fn pip(program: &str, root: &Path, requirement: &str) -> Result<()> {
+    // pip takes hashes only from a file.
+    let requirements = tempfile::NamedTempFile::new()?;
+    fs::write(&requirements, requirement)?;
+    run(Command::new(program)
+        .args(["install", "--no-deps", "--require-hashes", "--only-binary=:all:", "--target"])
+        .arg(root)
+        .arg("--requirement")
+        .arg(requirements.path()))?;
+    // These are Python wrappers, which work only inside an environment.
+    fs::remove_dir_all(root.join("bin")).ok();
+    Ok(())
+}
+
+fn write_launcher(root: &Path, program: &str) -> Result<()> {
+    let target = PROGRAM_FOLDERS
+        .iter()
+        .map(|folder| root.join(folder).join(program))
+        .find(|path| path.is_file() && path.canonicalize().is_ok_and(|real| real.starts_with(root)))
+        .with_context(|| format!("{} holds no {program}", root.display()))?;
+    fs::set_permissions(&target, Permissions::from_mode(0o755))?;
+
+    let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));
+    let triplet = format!("{}-linux-gnu", env::consts::ARCH);
+    let libraries = ["usr/lib", "lib"].map(|lib| quoted(&root.join(lib).join(&triplet))).join(":");
+    let launcher = folder().join("bin").join(program);
+    fs::write(
+        &launcher,
+        format!("#!/bin/sh\nLD_LIBRARY_PATH={libraries} exec {} \"$@\"\n", quoted(&target)),
+    )?;
+    Ok(fs::set_permissions(launcher, Permissions::from_mode(0o755))?)
+}
+
+fn has(installer: &str) -> bool {
+    Command::new(installer).arg("--version").output().is_ok_and(|output| output.status.success())
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.stdin(Stdio::null()).stdout(io::stderr()).status()?;
+    ensure!(status.success(), "{} ended with {status}; its output is above", command.get_program().display());
+    Ok(())
+}

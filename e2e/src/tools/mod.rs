@@ -1,0 +1,141 @@
+//! Finds or installs the outside programs pinned in `hack/tools.yaml`.
+//!
+//! Each package is unpacked into a folder of its own, and its programs get a launcher in `bin/`, which leads
+//! the `PATH` of every test. Nothing is installed system-wide, so no root is needed and no service starts.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::OsString,
+    fs::{self, File},
+    path::PathBuf,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use crate::rig::repo;
+
+mod install;
+
+/// A group of outside programs that a suite or a benchmark needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Tool {
+    /// etcd, kube-apiserver, kube-controller-manager and kubectl.
+    Kubernetes,
+    /// OVN, Open vSwitch, ping and ethtool.
+    Ovn,
+    /// Envoy.
+    Envoy,
+    /// curl.
+    Curl,
+    /// iproute2, which every sandbox needs; suites do not have to ask for it.
+    Ip,
+    /// ShellCheck.
+    Shellcheck,
+}
+
+impl Tool {
+    fn packages(self) -> &'static [&'static str] {
+        match self {
+            Self::Kubernetes => &["etcd", "kubernetes"],
+            Self::Ovn => &["ovn", "ping", "ethtool"],
+            Self::Envoy => &["envoy"],
+            Self::Curl => &["curl"],
+            Self::Ip => &["iproute2"],
+            Self::Shellcheck => &["shellcheck"],
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Package {
+    programs: BTreeMap<String, Vec<String>>,
+    versions: Vec<String>,
+    conda: Vec<String>,
+    apt: Vec<String>,
+    pip: Option<String>,
+}
+
+impl Package {
+    fn check(&self) -> Result<()> {
+        for (program, args) in &self.programs {
+            let output = Command::new(program)
+                .args(args)
+                .env("PATH", search_path()?)
+                .stdin(Stdio::null())
+                .output()
+                .with_context(|| format!("{program} is not on PATH"))?;
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            ensure!(output.status.success(), "{program} does not run: {}", complaint.trim());
+            let printed = String::from_utf8_lossy(&output.stdout);
+            ensure!(
+                self.versions.is_empty() || self.versions.iter().any(|version| printed.contains(version)),
+                "{program} on PATH is another version ({})",
+                printed.trim().lines().next().unwrap_or_default()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn pinned() -> Result<BTreeMap<String, Package>> {
+    serde_saphyr::from_str(include_str!("../../../hack/tools.yaml")).context("reading hack/tools.yaml")
+}
+
+/// The folder that programs are installed into: `MARLINE_TOOLS`, or `.tools` in the checkout.
+pub fn folder() -> PathBuf {
+    let folder = env::var_os("MARLINE_TOOLS").map_or_else(|| repo(".tools"), PathBuf::from);
+    folder.canonicalize().or_else(|_| std::path::absolute(&folder)).unwrap_or(folder)
+}
+
+/// `PATH` with the installed programs first, and with the `sbin` folders that an ordinary user's lacks.
+pub fn search_path() -> Result<OsString> {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    let folders = [folder().join("bin")].into_iter().chain(env::split_paths(&inherited));
+    Ok(env::join_paths(folders.chain(["/usr/sbin".into(), "/sbin".into()]))?)
+}
+
+/// Installs whatever `tools` lack, or says what to install.
+pub fn ensure(tools: &[Tool]) -> Result<()> {
+    let pinned = pinned()?;
+    for &name in tools.iter().flat_map(|tool| tool.packages()) {
+        let package = pinned.get(name).with_context(|| format!("hack/tools.yaml lacks {name}"))?;
+        if package.check().is_ok() {
+            continue;
+        }
+        let _lock = lock().with_context(|| {
+            format!("cannot write to {}; set MARLINE_TOOLS to another folder", folder().display())
+        })?;
+        // Another run may have installed it while this one waited for the lock.
+        if let Err(problem) = package.check() {
+            eprintln!("Installing {name} into {}: {problem}", folder().display());
+            install::install(name, package).with_context(|| format!("cannot install {name}"))?;
+            package.check().with_context(|| format!("{name} is installed but unusable"))?;
+        }
+    }
+    Ok(())
+}
+
+fn lock() -> Result<File> {
+    fs::create_dir_all(folder().join("bin"))?;
+    let file = File::create(folder().join("lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::ValueEnum;
+
+    use super::*;
+
+    #[test]
+    fn the_pinned_packages_are_those_that_tools_name() {
+        let mut named: Vec<_> = Tool::value_variants().iter().flat_map(|t| t.packages()).copied().collect();
+        named.sort_unstable();
+        assert_eq!(pinned().unwrap().keys().collect::<Vec<_>>(), named);
+    }
+}
