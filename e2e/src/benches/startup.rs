@@ -5,7 +5,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use crate::{
-    rig::{Cluster, Upstream},
+    rig::{Cluster, Ovn, Upstream},
     tools::Tool,
 };
 
@@ -22,7 +22,7 @@ pub async fn run() -> Result<()> {
     for project in [Upstream::KubeOvn, Upstream::Cilium, Upstream::KubeVirt, Upstream::Multus] {
         timed(&format!("{project:?} CRDs"), cluster.install_upstream(project)).await?;
     }
-    Ok(())
+    timed("OVN", Ovn::start()).await.map(drop)
 }
 
 async fn timed<T>(what: &str, step: impl Future<Output = Result<T>>) -> Result<T> {

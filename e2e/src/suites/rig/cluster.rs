@@ -20,7 +20,7 @@ data: {colour: blue}
 pub async fn applies_refuses_and_restarts() -> Result<()> {
     let mut cluster = Cluster::builder().without_crds().controller_manager().start().await?;
     cluster.apply(TENANT).await?;
-    let message = cluster.refusal(&TENANT.replace("data:", "dada:")).await?;
+    let message = cluster.refusal(&TENANT.replace("\ndata:", "\ndada:")).await?;
     ensure!(message.contains("dada"), "the refusal does not name the field: {message}");
     ensure!(cluster.refusal(TENANT).await.is_err(), "a valid manifest counted as refused");
 

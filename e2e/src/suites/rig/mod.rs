@@ -7,6 +7,7 @@ use crate::{
 
 mod cluster;
 mod envoy;
+mod ovn;
 
 pub fn suite() -> Suite {
     Suite::new(
@@ -16,6 +17,9 @@ pub fn suite() -> Suite {
             cluster::applies_refuses_and_restarts,
             cluster::the_audit_log_shows_writes_and_denials,
             envoy::serves_on_an_added_address,
+            ovn::a_peering_carries_only_what_is_allowed,
+            ovn::a_firewall_forwards_both_families,
+            ovn::a_bad_value_holds_back_its_whole_object,
         ],
     )
 }
