@@ -86,6 +86,13 @@ impl Ovn {
     }
 }
 
+impl Drop for Ovn {
+    /// The databases go last, or every other log would end with complaints about losing them.
+    fn drop(&mut self) {
+        self.daemons.reverse();
+    }
+}
+
 pub(super) async fn sync() -> Result<()> {
     run("ovn-nbctl", &["--timeout=60", "--wait=hv", "sync"]).await?;
     // The datapath's cached flows outlive the rules they came from until they are revalidated.

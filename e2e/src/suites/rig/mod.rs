@@ -7,6 +7,7 @@ use crate::{
 
 mod cluster;
 mod envoy;
+mod operator;
 mod ovn;
 
 pub fn suite() -> Suite {
@@ -17,6 +18,7 @@ pub fn suite() -> Suite {
             cluster::applies_refuses_and_restarts,
             cluster::the_audit_log_shows_writes_and_denials,
             envoy::serves_on_an_added_address,
+            operator::replicas_start_stop_and_restart,
             ovn::a_peering_carries_only_what_is_allowed,
             ovn::a_firewall_forwards_both_families,
             ovn::a_bad_value_holds_back_its_whole_object,

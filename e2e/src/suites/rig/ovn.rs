@@ -46,13 +46,14 @@ pub async fn a_peering_carries_only_what_is_allowed() -> Result<()> {
     let from_join = ovn.trace(&spoke, "100.64.0.9", "10.0.0.2").await?;
     ensure!(from_join == Trace::Delivered("hub".into()), "the join rule is missing");
 
+    // A private subnet filters what leaves it too, so one side's entry is not enough.
+    set(&cluster, "Subnet", SPOKE_APPS, json!({"allowSubnets": ["10.0.0.0/27"]})).await?;
     kube_ovn.withhold_acls(Some(HUB_FIREWALL)).await?;
     ensure!(spoke.delivers(None, &hub, "10.0.0.2").await?, "something other than the ACLs blocks the way");
     kube_ovn.withhold_acls(None).await?;
     spoke.is_blocked_from(&hub, "10.0.0.2").await?;
 
     set(&cluster, "Subnet", HUB_FIREWALL, json!({"allowSubnets": ["10.1.0.0/27"]})).await?;
-    set(&cluster, "Subnet", SPOKE_APPS, json!({"allowSubnets": ["10.0.0.0/27"]})).await?;
     kube_ovn.settle().await?;
     ensure!(trace().await? == Trace::Delivered("hub".into()));
     spoke.reaches(&hub, "10.0.0.2").await?;
