@@ -48,6 +48,9 @@ pub struct Args {
         value_parser = PossibleValuesParser::new(LogFormat::VARIANTS).try_map(|name| name.parse::<LogFormat>())
     )]
     pub log_format: Option<LogFormat>,
+
+    #[command(flatten)]
+    pub peering: super::peering::Flags,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -2,6 +2,7 @@
 
 mod caches;
 mod flags;
+mod peering;
 
 use std::{
     io::ErrorKind,
@@ -31,6 +32,8 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     // All that can be wrong with the invocation fails here, before the Lease is taken.
     let telemetry = Telemetry::install(NAME, args.log_format.unwrap_or_default())?;
     let http = listen("--http-address", args.http_address).await?;
+    let webhook =
+        listen_if(args.runs(Controller::Peering), "--webhook-address", args.webhook_address).await?;
     let client = marline_kit::connect(concat!("marline/", env!("CARGO_PKG_VERSION"))).await?;
     let terminated = termination()?;
 
@@ -40,7 +43,10 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     tracing::info!(version = VERSION, controllers = ?args.controllers, "starting");
 
     if args.runs(Controller::Peering) || args.runs(Controller::Listeners) {
-        let _authority = certs::keep_authority(&runtime, "marline-ca");
+        let authority = certs::keep_authority(&runtime, "marline-ca");
+        if let Some(webhook) = webhook {
+            peering::start(&runtime, &args.peering, webhook, &authority);
+        }
     }
     if args.runs(Controller::Listeners) || args.runs(Controller::Cache) {
         let (_secrets, _config_maps) = caches::start(&runtime);
@@ -50,6 +56,11 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     let outcome = runtime.run_until(terminated).await;
     telemetry.flush().await;
     Ok(outcome?)
+}
+
+/// A port is only taken for a controller that runs.
+async fn listen_if(needed: bool, flag: &str, address: SocketAddr) -> anyhow::Result<Option<TcpListener>> {
+    if needed { listen(flag, address).await.map(Some) } else { Ok(None) }
 }
 
 async fn listen(flag: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {

@@ -1,1 +1,26 @@
 //! The VpcPeering controller.
+//!
+//! ```text
+//!  VpcPeering, Vpc, Subnet ──▶ Cluster ──observe(seeds)──▶ Observed ──plan──▶ Plan ──▶ controller
+//!  Pod, VirtualMachine, …      (stores)    one connected              (pure)     └───▶ webhooks
+//!                                          group of VPCs
+//! ```
+//!
+//! A change names some [`Seed`]s. [`Cluster::observe`] follows the declarations from there, so a plan costs
+//! what its group costs, whatever else the cluster holds. [`plan`] decides everything: which links stand,
+//! their addresses, the three layers, and every status. The controller makes the writes; the webhooks ask
+//! the same planner what a change would do, and which routes a new pod needs.
+
+mod controller;
+mod marks;
+mod observe;
+mod ovn;
+mod plan;
+mod settings;
+mod webhook;
+
+pub use controller::spawn;
+pub use observe::{Cluster, Observed, Seed};
+pub use plan::{Plan, Report, Update, plan};
+pub use settings::Settings;
+pub use webhook::webhooks;

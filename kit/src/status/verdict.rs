@@ -63,6 +63,11 @@ impl Verdict {
         self.standing == Standing::Working
     }
 
+    /// Whether this is its reason.
+    pub fn is(&self, reason: impl Into<&'static str>) -> bool {
+        self.reason == reason.into()
+    }
+
     /// The first of the worst.
     pub fn worst(verdicts: impl IntoIterator<Item = Self>) -> Option<Self> {
         verdicts.into_iter().min_by_key(|verdict| std::cmp::Reverse(verdict.standing))

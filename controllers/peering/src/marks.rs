@@ -1,0 +1,68 @@
+//! The annotations that say which entries are ours. They are stored in clusters: keep reading every form.
+
+use std::collections::BTreeMap;
+
+use kube::{Resource, ResourceExt};
+use marline_kit::Owned;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+const MARK: &str = "marline.dev/peering";
+/// After a provider's name, on a pod or a VirtualMachine.
+const ROUTES_MARK: &str = ".marline.dev/routes";
+
+/// Our entries in a Vpc.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct VpcMark {
+    /// This side's addresses toward each remote Vpc, in full, so that an erased list renumbers nothing.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub links: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Owned::is_empty")]
+    pub routes: Owned,
+    #[serde(skip_serializing_if = "Owned::is_empty")]
+    pub policies: Owned,
+}
+
+/// Our entries in a Subnet.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SubnetMark {
+    #[serde(skip_serializing_if = "Owned::is_empty")]
+    pub allow: Owned,
+    #[serde(skip_serializing_if = "Owned::is_empty")]
+    pub acls: Owned,
+}
+
+pub fn is_marked(object: &impl Resource) -> bool {
+    object.annotations().contains_key(MARK)
+}
+
+/// A mark that does not parse claims nothing; the links that stand are then adopted again.
+pub fn read<Mark: DeserializeOwned + Default>(object: &impl Resource) -> Mark {
+    object.annotations().get(MARK).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+}
+
+/// An empty mark is removed, so that nothing of ours stays behind.
+pub fn write<Mark: Serialize + Default + PartialEq>(object: &mut impl Resource, mark: &Mark) {
+    let text = serde_json::to_string(mark).ok().filter(|_| *mark != Mark::default());
+    set(&mut object.meta_mut().annotations, MARK, text);
+}
+
+/// Sets or removes one annotation, and leaves an absent map absent.
+pub fn set(annotations: &mut Option<BTreeMap<String, String>>, key: &str, value: Option<String>) {
+    match (value, annotations.as_mut()) {
+        (Some(value), _) => annotations.get_or_insert_default().insert(key.into(), value),
+        (None, Some(annotations)) => annotations.remove(key),
+        (None, None) => None,
+    };
+}
+
+/// The key of the mark on a workload that was given routes for one provider.
+pub fn routes_mark(provider: &str) -> String {
+    format!("{provider}{ROUTES_MARK}")
+}
+
+/// The providers for which a workload was given routes.
+pub fn marked_providers(workload: &impl Resource) -> impl Iterator<Item = &str> {
+    workload.annotations().keys().filter_map(|key| key.strip_suffix(ROUTES_MARK))
+}

@@ -1,0 +1,55 @@
+//! The indexes through which a plan finds what concerns it, and nothing else.
+
+use std::collections::BTreeSet;
+
+use kube::{ResourceExt, core::PartialObjectMeta};
+use marline_api::{
+    foreign::{
+        kube_ovn::{Subnet, Vpc},
+        kubevirt::VirtualMachine,
+    },
+    peering::VpcPeering,
+};
+use marline_kit::Index;
+
+use super::{PodMeta, names};
+use crate::{
+    marks,
+    ovn::{self, attachment},
+};
+
+pub const BY_DECLARED_VPC: Index<VpcPeering> =
+    Index::new("vpc", |one| vec![names::declared(one).to_string()]);
+
+pub const BY_PEER: Index<VpcPeering> =
+    Index::new("peer", |one| one.spec.peers.iter().map(|peer| names::named(peer).to_string()).collect());
+
+/// By `tenant/name`, with the release prefix still on.
+pub const BY_ALIAS: Index<Vpc> =
+    Index::new("alias", |vpc| names::aliases(vpc, "").iter().map(ToString::to_string).collect());
+
+/// The default VPC, under the empty term.
+pub const IF_DEFAULT: Index<Vpc> =
+    Index::new("default", |vpc| Vec::from_iter(vpc.status.default.then(String::new)));
+
+pub const BY_VPC: Index<Subnet> = Index::new("vpc", |subnet| vec![vpc_of(subnet).into()]);
+
+pub const BY_PROVIDER: Index<Subnet> = Index::new("provider", |subnet| vec![subnet.spec.provider.clone()]);
+
+pub const PODS_BY_PROVIDER: Index<PodMeta> = Index::new("provider", |pod| Vec::from_iter(pod_providers(pod)));
+
+/// By the networks that a machine is on, and those that it still has our routes for.
+pub const MACHINES_BY_PROVIDER: Index<VirtualMachine> = Index::new("provider", |machine| {
+    attachment::of_machine(machine)
+        .into_iter()
+        .chain(marks::marked_providers(machine).map(Into::into))
+        .collect()
+});
+
+pub fn vpc_of(subnet: &Subnet) -> &str {
+    if subnet.spec.vpc.is_empty() { ovn::DEFAULT_VPC } else { &subnet.spec.vpc }
+}
+
+pub fn pod_providers<K: kube::Resource>(pod: &PartialObjectMeta<K>) -> BTreeSet<String> {
+    attachment::of_pod(pod.metadata.namespace.as_deref().unwrap_or_default(), pod.labels(), pod.annotations())
+}

@@ -1,0 +1,215 @@
+//! Which links stand and which prefixes they carry. Whatever is in place comes before whatever is new.
+
+use std::collections::HashSet;
+
+use marline_api::peering::Reason;
+use marline_kit::Verdict;
+
+use super::{
+    interconnect::{self, Allocator},
+    ledger::{Ledger, MAX_PEERS, MAX_PREFIXES},
+    link::{End, Link, Offer, Origin},
+    router::Router,
+};
+use crate::{
+    Observed,
+    ovn::{self, entries::Route},
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Seniority {
+    Established,
+    Adopted,
+    HalfWritten,
+    New,
+}
+
+fn seniority(link: &Link<'_>) -> Seniority {
+    let any = |origin| link.ends.iter().any(|end| end.origin == origin);
+    match interconnect::is_held(link) {
+        true if any(Origin::Ours) => Seniority::Established,
+        true => Seniority::Adopted,
+        false if any(Origin::Ours) || any(Origin::HandMade) => Seniority::HalfWritten,
+        false => Seniority::New,
+    }
+}
+
+/// Decides every link, and returns what each router has taken on.
+pub fn admit<'a>(links: &mut [Link<'a>], routers: &[Router<'a>], observed: &Observed) -> Vec<Ledger> {
+    let mut admission = Admission {
+        routers,
+        observed,
+        ledgers: routers.iter().map(Ledger::new).collect(),
+        allocator: Allocator::new(observed),
+        ports: HashSet::new(),
+    };
+    links.sort_by_cached_key(|link| (seniority(link), link.since));
+    let (live, new) = links.split_at_mut(links.partition_point(|link| seniority(link) <= Seniority::Adopted));
+
+    for link in &mut *live {
+        admission.keep(link);
+    }
+    for held in [true, false] {
+        for link in live.iter_mut().filter(|link| link.stands) {
+            link.each_way(|near, far| admission.route_offers(near, far, Some(held)));
+        }
+    }
+    for link in new {
+        admission.open(link);
+    }
+    interconnect::report_shared_blocks(links, routers);
+    admission.ledgers
+}
+
+struct Admission<'p, 'a> {
+    routers: &'p [Router<'a>],
+    observed: &'p Observed,
+    ledgers: Vec<Ledger>,
+    allocator: Allocator<'p>,
+    /// The names of the ports that this plan has handed out.
+    ports: HashSet<String>,
+}
+
+impl<'a> Admission<'_, 'a> {
+    /// A link that both Vpcs have stays, even if it could not be made today.
+    fn keep(&mut self, link: &mut Link<'a>) {
+        if seniority(link) == Seniority::Established || self.fits(link) {
+            self.has_own_ports(link);
+            self.allocator.assign(link, self.routers);
+            self.enter(link);
+        }
+    }
+
+    /// A new link is made whole or not at all.
+    fn open(&mut self, link: &mut Link<'a>) {
+        let mut overlaps = false;
+        link.each_way(|near, far| {
+            for offer in near.offers.clone() {
+                overlaps |= self.collides(offer, near, far);
+            }
+        });
+        if !overlaps
+            && self.fits(link)
+            && self.has_own_ports(link)
+            && self.allocator.assign(link, self.routers)
+        {
+            self.enter(link);
+            link.each_way(|near, far| self.route_offers(near, far, None));
+        }
+    }
+
+    fn enter(&mut self, link: &mut Link<'a>) {
+        link.stands = true;
+        link.each_way(|near, far| {
+            let (router, remote) = (&self.routers[near.router], self.routers[far.router].name);
+            self.ledgers[near.router].add_link(router, near, remote);
+            self.ports.insert(ovn::port(router.name, remote));
+        });
+    }
+
+    fn fits(&self, link: &mut Link<'a>) -> bool {
+        let mut fits = true;
+        link.each_way(|near, far| {
+            let (router, ledger) = (&self.routers[near.router], &self.ledgers[near.router]);
+            let (reason, limit) = if ledger.links >= MAX_PEERS {
+                (Reason::TooManyPeers, format!("{MAX_PEERS} links"))
+            } else if !ledger.has_room_for(router, near, self.routers[far.router].name) {
+                (Reason::TooManyPrefixes, "1 MiB of routes and policies".into())
+            } else {
+                return;
+            };
+            fits = false;
+            let ours = format!(
+                "this VPC is at its limit of {limit}, so {} is not linked: remove a peer",
+                near.peer()
+            );
+            near.problems.push(Verdict::stalled(reason, ours));
+            far.problems
+                .push(Verdict::waiting(reason, format!("{} has no room for another link", far.peer())));
+        });
+        fits
+    }
+
+    fn has_own_ports(&self, link: &mut Link<'a>) -> bool {
+        let [low, high] = link.ends.each_ref().map(|end| self.routers[end.router].name);
+        let taken = [(low, high), (high, low)].into_iter().find(|(vpc, remote)| {
+            let port = ovn::port(vpc, remote);
+            self.observed.usage.port_is_taken(vpc, remote)
+                || self.ports.contains(&port)
+                || port == ovn::port(remote, vpc)
+        });
+        let Some((vpc, remote)) = taken else { return true };
+        link.tell_both(|peer| {
+            let port = ovn::port(vpc, remote);
+            let message = format!(
+                "the link to {peer} needs the router port name {port}, which kube-ovn also gives to another port: \
+                 rename one of the Vpcs, or the Subnet of that name"
+            );
+            Verdict::stalled(Reason::PortNameConflict, message)
+        });
+        false
+    }
+
+    /// Routes the near side's offers in the far router: all of them, or only those that it does or does not hold.
+    fn route_offers(&mut self, near: &mut End<'a>, far: &mut End<'a>, held: Option<bool>) {
+        for offer @ Offer { cidr, subnet } in near.offers.clone() {
+            // A family without addresses has been reported already.
+            let Some(via) = near.address(cidr.family()) else { continue };
+            let other_pass =
+                held.is_some_and(|held| held != self.routers[far.router].holds(Route::to(cidr, via)));
+            if other_pass || self.collides(offer, near, far) {
+                continue;
+            }
+            let limit = if near.routed.len() >= MAX_PREFIXES {
+                format!("a link carries at most {MAX_PREFIXES} prefixes each way")
+            } else if !self.ledgers[far.router].add_prefix(cidr, far) {
+                "a Vpc holds at most 1 MiB of routes and policies".into()
+            } else {
+                near.routed.insert(cidr);
+                continue;
+            };
+            let ours = format!(
+                "subnet {subnet} ({cidr}) is withheld from {}, as {limit}: offer fewer subnets",
+                near.peer()
+            );
+            near.problems.push(Verdict::stalled(Reason::TooManyPrefixes, ours));
+            let theirs = format!("{cidr} of {} is not routed, as {limit}", far.peer());
+            far.problems.push(Verdict::waiting(Reason::TooManyPrefixes, theirs));
+        }
+    }
+
+    /// Reports what stands in the way of an offer in the far router. Only that router's tenant learns what.
+    fn collides(&self, Offer { cidr, subnet }: Offer<'_>, near: &mut End<'a>, far: &mut End<'a>) -> bool {
+        let router = &self.routers[far.router];
+        let holder = self.ledgers[far.router].holder(router, cidr).map(|holder| holder.to_string());
+        let Some(holder) = holder.or_else(|| rival_route(router, cidr, near, far)) else { return false };
+        let (receiver, sender) = (near.peer(), far.peer());
+        near.problems.push(Verdict::stalled(
+            Reason::CidrOverlap,
+            format!(
+                "subnet {subnet} ({cidr}) overlaps a network that {receiver} uses already: \
+                 leave it out with subnets, or give it another range"
+            ),
+        ));
+        far.problems.push(Verdict::waiting(
+            Reason::CidrOverlap,
+            format!("{cidr} of {sender} overlaps {holder}: one of the two must move or be left out"),
+        ));
+        true
+    }
+}
+
+/// A route for the same prefix that is in place and is meant to stay: someone else's, or one of `routes`.
+fn rival_route(
+    router: &Router<'_>,
+    cidr: marline_api::Cidr,
+    near: &End<'_>,
+    far: &End<'_>,
+) -> Option<String> {
+    let over_the_link = near.address(cidr.family()).unwrap_or(cidr.net().addr());
+    let foreign = router.foreign_rival(Route::to(cidr, over_the_link), |via| far.adopts(via));
+    let declared = router.terms.iter().flat_map(|terms| &terms.routes).flat_map(|said| said.value);
+    let mut hops = declared.filter(|route| route.cidr == cidr).map(|route| route.next_hop_ip.0);
+    let via = foreign.or_else(|| hops.find(|via| router.holds(Route::to(cidr, *via))))?;
+    Some(format!("this VPC's route to {cidr} via {via}"))
+}

@@ -1,0 +1,165 @@
+//! A link between two VPCs that have declared each other, and the topology that the links make.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
+
+use ipnet::IpNet;
+use jiff::Timestamp;
+use marline_api::{Cidr, Family, peering::Peer};
+use marline_kit::{Key, Verdict};
+
+use super::router::{Router, RouterId};
+use crate::{observe::names, ovn};
+
+pub struct Link<'a> {
+    /// The first is the Vpc whose name sorts first.
+    pub ends: [End<'a>; 2],
+    /// When the second side consented.
+    pub since: Timestamp,
+    /// Whether it is to be written.
+    pub stands: bool,
+}
+
+pub struct End<'a> {
+    pub router: RouterId,
+    /// What this side says about the other.
+    pub terms: &'a Peer,
+    /// The addresses that the Vpc has toward the other side now, and who put them there.
+    pub found: BTreeMap<Family, IpNet>,
+    pub origin: Origin,
+    /// The addresses that it is to have.
+    pub addresses: BTreeMap<Family, IpNet>,
+    /// Its networks that it offers and the other side accepts, oldest first.
+    pub offers: Vec<Offer<'a>>,
+    /// Those of them that the other side routes.
+    pub routed: BTreeSet<Cidr>,
+    /// The destinations that they reach through the other side's gateway.
+    pub transit: BTreeSet<Cidr>,
+    /// What this side is told about the link, and about transit over it.
+    pub problems: Vec<Verdict>,
+    pub transit_problems: Vec<Verdict>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Ours,
+    HandMade,
+    Absent,
+}
+
+#[derive(Clone, Copy)]
+pub struct Offer<'a> {
+    pub cidr: Cidr,
+    pub subnet: &'a str,
+}
+
+impl<'a> Link<'a> {
+    pub fn new(ends: [End<'a>; 2], since: Timestamp) -> Self {
+        Self { ends, since, stands: false }
+    }
+
+    /// Calls `step` with each end as the near one.
+    pub fn each_way(&mut self, mut step: impl FnMut(&mut End<'a>, &mut End<'a>)) {
+        let [low, high] = &mut self.ends;
+        step(low, high);
+        step(high, low);
+    }
+
+    pub fn tell_both(&mut self, verdict: impl Fn(&Key) -> Verdict) {
+        for end in &mut self.ends {
+            end.problems.push(verdict(&end.peer()));
+        }
+    }
+}
+
+impl<'a> End<'a> {
+    pub fn new(routers: &[Router<'_>], router: RouterId, remote: RouterId, terms: &'a Peer) -> Self {
+        let (own, remote) = (&routers[router], routers[remote].name);
+        let listed =
+            || own.vpc.spec.vpc_peerings.iter().find(|link| link.remote_vpc.as_deref() == Some(remote));
+        let (origin, text) = match own.mark.links.get(remote) {
+            Some(marked) => (Origin::Ours, Some(marked)),
+            None => listed()
+                .map_or((Origin::Absent, None), |link| (Origin::HandMade, link.local_connect_ip.as_ref())),
+        };
+        let found = text.into_iter().flat_map(|text| ovn::link_addresses(text));
+        Self {
+            router,
+            terms,
+            found: found.map(|address| (Family::of(address.addr()), address)).collect(),
+            origin,
+            addresses: BTreeMap::new(),
+            offers: Vec::new(),
+            routed: BTreeSet::new(),
+            transit: BTreeSet::new(),
+            problems: Vec::new(),
+            transit_problems: Vec::new(),
+        }
+    }
+
+    /// The other side, as this side's tenant wrote it.
+    pub fn peer(&self) -> Key {
+        names::named(self.terms)
+    }
+
+    pub fn address(&self, family: Family) -> Option<IpAddr> {
+        self.addresses.get(&family).map(IpNet::addr)
+    }
+
+    /// `localConnectIP`.
+    pub fn connect_ip(&self) -> String {
+        self.addresses.values().map(ToString::to_string).collect::<Vec<_>>().join(",")
+    }
+
+    pub fn is_hand_made(&self) -> bool {
+        self.origin == Origin::HandMade
+    }
+
+    /// Whether a route by this next hop goes over the hand-made link, and so becomes ours with it.
+    pub fn adopts(&self, next_hop: IpAddr) -> bool {
+        self.is_hand_made() && self.found.values().any(|block| block.contains(&next_hop))
+    }
+}
+
+/// A link, seen from one of its routers.
+#[derive(Clone, Copy)]
+pub struct Side<'p, 'a> {
+    pub near: &'p End<'a>,
+    pub far: &'p End<'a>,
+    pub stands: bool,
+}
+
+/// Routers and links once everything about them is decided.
+pub struct Topology<'p, 'a> {
+    pub routers: &'p [Router<'a>],
+    sides: Vec<BTreeMap<RouterId, Side<'p, 'a>>>,
+}
+
+impl<'p, 'a> Topology<'p, 'a> {
+    pub fn new(routers: &'p [Router<'a>], links: &'p [Link<'a>]) -> Self {
+        let mut sides = vec![BTreeMap::new(); routers.len()];
+        for Link { ends: [low, high], stands, .. } in links {
+            for (near, far) in [(low, high), (high, low)] {
+                sides[near.router].insert(far.router, Side { near, far, stands: *stands });
+            }
+        }
+        Self { routers, sides }
+    }
+
+    /// The link between two routers, if both have consented.
+    pub fn side(&self, near: RouterId, far: RouterId) -> Option<Side<'p, 'a>> {
+        self.sides[near].get(&far).copied()
+    }
+
+    /// The links of a router that are to be written, by the name of the other Vpc.
+    pub fn standing(&self, router: RouterId) -> impl Iterator<Item = Side<'p, 'a>> + Clone {
+        self.sides[router].values().copied().filter(|side| side.stands)
+    }
+
+    /// The near router's port on a link.
+    pub fn port(&self, side: Side<'_, '_>) -> String {
+        ovn::port(self.routers[side.near.router].name, self.routers[side.far.router].name)
+    }
+}

@@ -1,0 +1,182 @@
+//! Routes for pods and virtual machines, and the counts of those that lack them.
+
+use kube::ResourceExt;
+use marline_api::{foreign::kubevirt::VirtualMachine, peering::Reason};
+use marline_kit::Standing;
+use serde_json::{Value, json};
+
+use super::world::{World, key, yaml};
+use crate::{observe::PodMeta, webhook::pods::with_routes};
+
+const ROUTES: &str = "spoke-apps.a.ovn.kubernetes.io/routes";
+const SPOKE: &str = "a/spoke-hub";
+
+fn peered() -> World {
+    let mut world = World::hub_and_spoke();
+    world.link("a/hub", "a/spoke").offer("a/hub", "a/spoke", "subnets: [fw]").settle();
+    world
+}
+
+fn pod(name: &str, annotations: &Value) -> PodMeta {
+    let mut metadata = json!({ "namespace": "a", "name": name, "annotations": annotations });
+    metadata["annotations"]["k8s.v1.cni.cncf.io/networks"] = "spoke-apps".into();
+    serde_json::from_value(json!({ "metadata": metadata })).unwrap()
+}
+
+/// Creates a pod through the webhook, and returns its routes.
+fn admit(world: &mut World, mut pod: PodMeta) -> Value {
+    *pod.annotations_mut() = with_routes(&world.cluster, &pod).0;
+    let routes = pod.annotations().get(ROUTES).map(|text| serde_json::from_str(text).unwrap());
+    world.put(|cluster| &cluster.pods, pod);
+    routes.unwrap_or_default()
+}
+
+fn machine(world: &mut World, annotations: &Value) {
+    let template = json!({
+        "metadata": { "annotations": annotations },
+        "spec": { "networks": [{}, { "multus": { "networkName": "a/spoke-apps" } }] },
+    });
+    let machine = json!({ "metadata": { "namespace": "a", "name": "vm" }, "spec": { "template": template } });
+    world.put(|cluster| &cluster.machines, serde_json::from_value(machine).unwrap());
+}
+
+fn template(world: &World) -> Value {
+    json!(world.cluster.machines.get(&key("a/vm")).unwrap().spec.template.metadata)["annotations"].clone()
+}
+
+#[track_caller]
+fn expect(world: &mut World, reason: impl Into<&'static str>, counts: [u32; 3]) {
+    let (_, found, message) = world.settle().condition(SPOKE, "GuestRoutes");
+    let guests = world.report(SPOKE).status.guests.unwrap();
+    assert_eq!(
+        (&*found, [guests.routed, guests.pending_restart, guests.unrouted]),
+        (reason.into(), counts),
+        "{message}"
+    );
+    world.expect(SPOKE, Standing::Working, Reason::Established);
+}
+
+fn via_router(destination: &str) -> Value {
+    json!({ "dst": destination, "gw": "10.1.0.1" })
+}
+
+#[test]
+fn a_pod_is_routed_until_a_subnet_is_added_or_withdrawn() {
+    let mut world = peered();
+    assert_eq!(admit(&mut world, pod("one", &json!({}))), json!([via_router("10.0.0.0/27")]));
+    expect(&mut world, Reason::Routed, [1, 0, 0]);
+
+    world.offer("a/hub", "a/spoke", "").settle();
+    admit(&mut world, pod("two", &json!({})));
+    expect(&mut world, Reason::PendingRestart, [1, 1, 0]);
+
+    world.cluster.pods.remove(&key("a/one"));
+    world.offer("a/hub", "a/spoke", "subnets: [fw]");
+    expect(&mut world, Reason::PendingRestart, [0, 1, 0]);
+}
+
+#[test]
+fn a_pod_that_the_webhook_missed_is_unrouted_and_an_older_one_needs_a_restart() {
+    let mut world = World::hub_and_spoke();
+    world.put(|cluster| &cluster.pods, pod("older", &json!({}))).link("a/hub", "a/spoke");
+    world.put(|cluster| &cluster.pods, pod("missed", &json!({})));
+    expect(&mut world, Reason::Unrouted, [0, 1, 1]);
+}
+
+#[test]
+fn a_pods_own_routes_and_its_namespaces_stand() {
+    let mut world = peered();
+    world.offer("a/hub", "a/spoke", "");
+    let (own, inherited) = (json!({ "dst": "10.0.0.0/27", "gw": "10.1.0.9" }), via_router("192.0.2.0/24"));
+    let namespace =
+        json!({ "metadata": { "name": "a", "annotations": { ROUTES: json!([inherited]).to_string() } } });
+    world.put(|cluster| &cluster.namespaces, serde_json::from_value(namespace).unwrap());
+    let routes = admit(&mut world, pod("one", &json!({ ROUTES: json!([own]).to_string() })));
+    assert_eq!(routes, json!([own, inherited, via_router("10.0.0.32/27")]));
+    expect(&mut world, Reason::Routed, [1, 0, 0]);
+}
+
+#[test]
+fn routes_that_do_not_parse_are_never_passed_on_or_overwritten() {
+    let mut world = peered();
+    let broken = pod("broken", &json!({ ROUTES: "not json" }));
+    let (annotations, warnings) = with_routes(&world.cluster, &broken);
+    assert_eq!((&annotations, warnings.len()), (broken.annotations(), 1));
+
+    world.put(
+        |cluster| &cluster.namespaces,
+        yaml(&format!("metadata: {{name: a, annotations: {{{ROUTES}: '['}}}}")),
+    );
+    assert_eq!(admit(&mut world, pod("one", &json!({}))), json!([via_router("10.0.0.0/27")]));
+    expect(&mut world, Reason::InvalidRoute, [1, 0, 0]);
+}
+
+#[test]
+fn launcher_pods_and_pods_that_are_opted_out_are_left_alone() {
+    let mut world = peered();
+    let mut launcher = pod("launcher", &json!({}));
+    launcher.labels_mut().insert("kubevirt.io".into(), "virt-launcher".into());
+    assert_eq!(admit(&mut world, launcher), Value::Null);
+    expect(&mut world, Reason::Routed, [0, 0, 0]);
+
+    world.declare("a/spoke", "guestRoutes: {pods: false}");
+    assert_eq!(admit(&mut world, pod("one", &json!({}))), Value::Null);
+    expect(&mut world, Reason::Unrouted, [0, 0, 1]);
+}
+
+#[test]
+fn a_default_route_is_given_only_when_asked_for() {
+    let mut world = peered();
+    world.declare("a/hub", "gateways: [{name: fw, addresses: [10.0.0.10]}]");
+    world.offer("a/hub", "a/spoke", "subnets: [fw], allowTransit: {gateway: fw, destinations: [0.0.0.0/0]}");
+    world.offer("a/spoke", "a/hub", "transitTo: [0.0.0.0/0]").settle();
+    assert_eq!(admit(&mut world, pod("one", &json!({}))), json!([via_router("10.0.0.0/27")]));
+    expect(&mut world, Reason::NoDefaultRoute, [1, 0, 0]);
+
+    world.declare("a/spoke", "guestRoutes: {defaultRoute: true}");
+    assert_eq!(
+        admit(&mut world, pod("one", &json!({}))),
+        json!([via_router("10.0.0.0/27"), via_router("0.0.0.0/0")])
+    );
+    expect(&mut world, Reason::Routed, [1, 0, 0]);
+}
+
+#[test]
+fn a_machine_is_routed_only_on_request_and_loses_its_routes_again() {
+    let mut world = peered();
+    machine(&mut world, &json!({ "theirs": "kept" }));
+    expect(&mut world, Reason::Unrouted, [0, 0, 1]);
+
+    world.put(|cluster| &cluster.instances, yaml("metadata: {namespace: a, name: vm}"));
+    world.declare("a/spoke", "guestRoutes: {virtualMachines: true}");
+    expect(&mut world, Reason::PendingRestart, [0, 1, 0]);
+    let routes = json!([{ "dst": "10.0.0.0/32" }, via_router("10.0.0.0/27")]).to_string();
+    assert_eq!(template(&world), json!({ "theirs": "kept", ROUTES: routes }));
+
+    let restarted =
+        json!({ "metadata": { "namespace": "a", "name": "vm", "annotations": template(&world) } });
+    world.put(|cluster| &cluster.instances, serde_json::from_value(restarted).unwrap());
+    expect(&mut world, Reason::Routed, [1, 0, 0]);
+
+    // With its subnet gone, only its own mark leads to the machine.
+    world.cluster.subnets.remove(&key("spoke.apps"));
+    assert_eq!(template(world.settle()), json!({ "theirs": "kept" }));
+    assert!(
+        world
+            .cluster
+            .machines
+            .list()
+            .iter()
+            .all(|vm: &std::sync::Arc<VirtualMachine>| vm.annotations().is_empty())
+    );
+}
+
+#[test]
+fn a_template_whose_routes_git_owns_is_not_fought_over() {
+    let mut world = peered();
+    world.declare("a/spoke", "guestRoutes: {virtualMachines: true}");
+    let theirs = json!({ ROUTES: json!([via_router("192.0.2.0/24")]).to_string() });
+    machine(&mut world, &theirs);
+    expect(&mut world, marline_kit::Reason::FieldContested, [0, 0, 1]);
+    assert_eq!(template(&world), theirs);
+}

@@ -1,0 +1,12 @@
+//! The planner against a cluster in memory, in which every planned write succeeds and is acknowledged.
+
+mod adoption;
+mod golden;
+mod guests;
+mod interconnect;
+mod limits;
+mod packets;
+mod properties;
+mod reasons;
+mod webhook;
+mod world;

@@ -1,0 +1,80 @@
+//! Judges a change by planning the cluster with and without it.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use marline_api::{
+    foreign::kube_ovn::Subnet,
+    peering::{Reason, VpcPeering},
+};
+use marline_kit::{Key, Standing, Verdict};
+
+use crate::{
+    Cluster, Observed, Seed,
+    observe::{indexes::vpc_of, names},
+    ovn, plan,
+};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Judgement {
+    Allow { warnings: Vec<String> },
+    Deny(String),
+}
+
+/// Denies a change that itself adds an overlap. An overlap that is there already never blocks a repair.
+pub fn peering(cluster: &Cluster, peering: VpcPeering) -> Judgement {
+    let peers = peering.spec.peers.iter().map(names::named);
+    let before = cluster.observe_network(peers.chain([names::declared(&peering)]).map(Seed::Name));
+    let (key, mut after) = (Key::of(&peering), before.clone());
+    after.peerings.insert(key.clone(), Arc::new(peering));
+
+    let known = findings(&before, |other| other.namespace() == key.namespace);
+    let ours = findings(&after, |other| Key::of(other) == key);
+    match ours.iter().find(|finding| finding.is(Reason::CidrOverlap) && !known.contains(finding)) {
+        Some(overlap) => Judgement::Deny(overlap.message.clone()),
+        None => Judgement::Allow { warnings: warnings(ours) },
+    }
+}
+
+/// Denies a subnet inside the pool, and warns of one that a peer will not route.
+pub fn subnet(cluster: &Cluster, subnet: Subnet, old: Option<&Subnet>) -> Judgement {
+    let cidrs = ovn::cidrs(&subnet);
+    if old.is_some_and(|old| ovn::cidrs(old) == cidrs && old.spec.vpc == subnet.spec.vpc) {
+        return Judgement::Allow { warnings: Vec::new() };
+    }
+    for pool in cluster.settings.pools() {
+        if let Some(cidr) = cidrs.iter().find(|cidr| cidr.overlaps(pool)) {
+            return Judgement::Deny(format!(
+                "spec.cidrBlock: {cidr} overlaps {pool}, the pool that links between VPCs are numbered from: \
+                 choose another range"
+            ));
+        }
+    }
+    let vpc = vpc_of(&subnet).to_owned();
+    let before = cluster.observe_network([Seed::Vpc(vpc.clone())]);
+    let mut after = before.clone();
+    after.subnets.insert(subnet.name_any(), Arc::new(subnet));
+
+    let own_names = before.vpcs.get(&vpc).map(|vpc| names::aliases(vpc, &cluster.settings.vpc_name_prefix));
+    let speaks_for_it =
+        |peering: &VpcPeering| own_names.iter().flatten().any(|name| *name == names::declared(peering));
+    let known = findings(&before, speaks_for_it);
+    let new = findings(&after, speaks_for_it).into_iter().filter(|finding| !known.contains(finding));
+    Judgement::Allow { warnings: warnings(new.collect()) }
+}
+
+fn findings(observed: &Observed, concerns: impl Fn(&VpcPeering) -> bool) -> Vec<Verdict> {
+    let reports = plan(observed).reports.into_iter().filter(|report| concerns(&report.peering));
+    reports.flat_map(|report| report.findings).collect()
+}
+
+/// Waiting is normal at apply, as the other side may be the next document; only real trouble is a warning.
+fn warnings(findings: Vec<Verdict>) -> Vec<String> {
+    let is_trouble =
+        |finding: &Verdict| finding.standing == Standing::Stalled || finding.is(Reason::CidrOverlap);
+    findings
+        .into_iter()
+        .filter(is_trouble)
+        .map(|finding| format!("{}: {}", finding.reason, finding.message))
+        .collect()
+}
