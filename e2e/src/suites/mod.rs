@@ -9,5 +9,6 @@ mod rig;
 pub fn all() -> Vec<Suite> {
     vec![
         rig::suite(),
+        rig::ovn_suite(),
     ]
 }

@@ -47,7 +47,6 @@ pub struct Policy {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-#[expect(clippy::struct_field_names, reason = "the names are kube-ovn's")]
 pub struct Subnet {
     pub vpc: String,
     cidr_block: String,
