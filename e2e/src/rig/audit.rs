@@ -52,8 +52,9 @@ pub struct Entry {
     /// When the request arrived, in RFC 3339.
     #[serde(rename = "requestReceivedTimestamp")]
     pub received: String,
-    /// The whole object after a write to the status of one of marline's kinds.
+    /// The reply to a write to the status of one of marline's kinds. See [`Entry::written_object`].
     pub response_object: Option<Value>,
+    request_object: Option<Value>,
     annotations: Annotations,
 }
 
@@ -101,6 +102,17 @@ impl Entry {
     /// Whether it tried to change something, successfully or not.
     pub fn is_write(&self) -> bool {
         matches!(self.verb.as_str(), "create" | "update" | "patch" | "delete" | "deletecollection")
+    }
+
+    /// The metadata and status after a successful write to the status of one of marline's kinds.
+    pub fn written_object(&self) -> Option<Value> {
+        let mut object = self.response_object.clone().filter(|_| self.response.code < 300)?;
+        // The operator asks for only the metadata back, so the status is the one in its JSON patch.
+        let mut operations = self.request_object.iter().filter_map(Value::as_array).flatten();
+        if let Some(operation) = operations.find(|operation| operation["path"] == "/status") {
+            object["status"] = operation["value"].clone();
+        }
+        Some(object)
     }
 
     /// Whether RBAC refused it. Admission answers 403 too, in a terminating namespace for one; that is not this.

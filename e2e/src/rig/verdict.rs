@@ -43,8 +43,8 @@ pub fn check() -> Result<()> {
             if entry.by_operator() && entry.is_denied() && !cluster.allow_denials {
                 findings.insert(format!("RBAC denied the operator: {entry}"));
             }
-            if let Some(object) = entry.response_object.as_ref().filter(|_| entry.response.code < 300)
-                && let Err(error) = status::check_conventions(object)
+            if let Some(object) = entry.written_object()
+                && let Err(error) = status::check_conventions(&object)
             {
                 findings.insert(format!("{entry} broke the status conventions: {error:#}"));
             }
