@@ -53,3 +53,8 @@ pub fn check() -> Result<()> {
     ensure!(findings.is_empty(), "{}", findings.into_iter().take(10).collect::<Vec<_>>().join("\n"));
     Ok(())
 }
+
+/// Exempts the clusters started so far, for the test that provokes a finding.
+pub(crate) fn forget() {
+    watched().clear();
+}

@@ -123,6 +123,8 @@ impl ControlPlane {
             "--audit-log-maxsize=100000",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
+            // With etcd 3.4 this polls in vain and floods the log.
+            "--feature-gates=SizeBasedListCostEstimate=false",
         ]);
         command.args(extra);
         Process::spawn(&self.name("kube-apiserver"), command)

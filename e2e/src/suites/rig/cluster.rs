@@ -82,3 +82,35 @@ pub async fn the_audit_log_shows_writes_and_denials() -> Result<()> {
     cluster.allow_denials();
     Ok(())
 }
+
+const PROBE: &str = "
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: probes.marline.dev}
+spec:
+  group: marline.dev
+  names: {kind: Probe, plural: probes}
+  scope: Cluster
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
+---
+apiVersion: marline.dev/v1
+kind: Probe
+metadata: {name: one}
+";
+
+pub async fn a_status_that_breaks_the_conventions_is_caught() -> Result<()> {
+    let cluster = Cluster::builder().without_crds().start().await?;
+    cluster.apply(PROBE).await?;
+    let patch = r#"--patch={"status": {"observedGeneration": 1}}"#;
+    cluster.kubectl(&["patch", "probe/one", "--subresource=status", "--type=merge", patch]).await?;
+    cluster.audit_mark().await?;
+    let finding = verdict::check().err().map(|error| error.to_string()).unwrap_or_default();
+    ensure!(finding.contains("no Ready condition"), "the finding is {finding:?}");
+    verdict::forget();
+    Ok(())
+}

@@ -17,6 +17,7 @@ pub fn suite() -> Suite {
         tests![
             cluster::applies_refuses_and_restarts,
             cluster::the_audit_log_shows_writes_and_denials,
+            cluster::a_status_that_breaks_the_conventions_is_caught,
             envoy::serves_on_an_added_address,
             operator::replicas_start_stop_and_restart,
         ],

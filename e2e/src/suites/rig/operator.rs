@@ -4,8 +4,9 @@ use crate::rig::{Cluster, Operator};
 
 pub async fn replicas_start_stop_and_restart() -> Result<()> {
     let cluster = Cluster::start().await?;
-    let mut first = Operator::start(&cluster).await?;
-    let second = Operator::start(&cluster).await?;
+    let replica = || Operator::builder(&cluster).args(["--controllers=peering"]);
+    let mut first = replica().start().await?;
+    let second = replica().start().await?;
     ensure!(first.http_address().port() == 8080 && second.http_address().port() == 8081);
 
     let pid = first.process().pid();
@@ -15,7 +16,7 @@ pub async fn replicas_start_stop_and_restart() -> Result<()> {
     ensure!(second.get("/healthz").await.is_err(), "a killed replica answered");
     drop(second);
 
-    let Err(error) = Operator::builder(&cluster).args(["--no-such-flag"]).start().await else {
+    let Err(error) = replica().args(["--no-such-flag"]).start().await else {
         bail!("a replica with a bad flag became ready")
     };
     ensure!(error.to_string().contains("--no-such-flag"), "the error lacks the log: {error}");
