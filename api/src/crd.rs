@@ -10,6 +10,7 @@ use serde_json::json;
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let derived = [
         // One line for each kind.
+        crate::cache::CacheTrackingPolicy::crd(),
         crate::listeners::EnvoyFleet::crd(),
         crate::listeners::ListenerSet::crd(),
         crate::peering::VpcPeering::crd(),

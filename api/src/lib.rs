@@ -9,6 +9,7 @@
 // Printer columns repeat their keys, and garde hands its closures a context that no `()` pattern fits.
 #![allow(clippy::duplicated_attributes, clippy::ignored_unit_patterns)]
 
+pub mod cache;
 mod cidr;
 mod crd;
 pub mod foreign;

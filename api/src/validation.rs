@@ -21,6 +21,7 @@ pub struct FieldError {
 /// Checks the `spec` of an object of one of marline's kinds against the rules of its CRD.
 pub fn validate(kind: &str, spec: &Value) -> Result<(), Vec<FieldError>> {
     match kind {
+        "CacheTrackingPolicy" => check::<crate::cache::CacheTrackingPolicySpec>(spec),
         "EnvoyFleet" => check::<crate::listeners::EnvoyFleetSpec>(spec),
         "ListenerSet" => check::<crate::listeners::ListenerSetSpec>(spec),
         "VpcPeering" => check::<VpcPeeringSpec>(spec),
