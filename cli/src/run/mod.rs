@@ -49,7 +49,7 @@ async fn run(args: &Args) -> anyhow::Result<()> {
         }
     }
     if args.runs(Controller::Listeners) || args.runs(Controller::Cache) {
-        let (_secrets, _config_maps) = caches::start(&runtime);
+        let (_secrets, _config_maps) = caches::start(&runtime, args.runs(Controller::Cache));
     }
     health::serve(&runtime, http, telemetry.registry());
 
