@@ -1,30 +1,23 @@
 //! The watches on tracking labels, which bring whole objects before they are read.
-//!
-//! They never list. A watch from version 0 starts with the objects that exist, one at a time, so there is
-//! no page of large objects in memory. It cannot say when it has shown them all, and need not: only the
-//! index decides what exists.
 
-use std::{pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc};
 
-use futures::{FutureExt, StreamExt, future::join_all};
-use kube::{
-    Api,
-    api::{WatchEvent, WatchParams},
-};
-use tokio::time::{sleep, timeout};
-use tracing::{debug, warn};
+use futures::{FutureExt, future::join_all};
+use kube::{Api, Resource, runtime::watcher};
 
 use super::{
     Cached, LeanCache, Tracking,
     state::{State, Trust},
     weight::weigh,
 };
-use crate::{Error, Key, Version};
+use crate::{
+    Key, Version,
+    watch::{Decoded, Feed, Recovery, Sink},
+};
 
-/// The server ends a watch after 290 s; one that outlasts that is dead.
-const LONGEST_WATCH: Duration = Duration::from_mins(5);
-const RETRY: Duration = Duration::from_secs(2);
-const FROM_THE_START: &str = "0";
+/// A page is outside the budget while it is parsed, and each object in it may take a megabyte. A streaming
+/// list would need no pages, but fails where etcd cannot report a watch's progress, as does a watch from version 0.
+const PAGE: u32 = 4;
 
 /// Follows the settings. Any change starts the watches over, so that a larger budget fills.
 pub fn spawn<K: Cached>(cache: &LeanCache<K>) {
@@ -43,7 +36,7 @@ pub fn spawn<K: Cached>(cache: &LeanCache<K>) {
 
             let selectors = present.tracking.iter().flat_map(Tracking::selectors);
             let watches = async {
-                join_all(selectors.map(|selector| follow(&cache, selector))).await;
+                join_all(selectors.map(|selector| follow(&cache, &selector))).await;
                 std::future::pending::<()>().await;
             };
             let mut watches = pin!(watches);
@@ -59,49 +52,39 @@ pub fn spawn<K: Cached>(cache: &LeanCache<K>) {
     });
 }
 
-async fn follow<K: Cached>(cache: &LeanCache<K>, selector: String) {
-    let mut from = FROM_THE_START.to_owned();
-    let mut complaint = None;
-    loop {
-        match timeout(LONGEST_WATCH, stream(cache, &selector, &mut from)).await {
-            Ok(Ok(())) | Err(_) => complaint = None,
-            Ok(Err(error)) => {
-                if complaint.as_ref() != Some(&error) {
-                    warn!(kind = %K::kind(&()), selector, %error, "a labelled watch failed; retrying");
-                }
-                complaint = Some(error);
-                FROM_THE_START.clone_into(&mut from);
-            }
-        }
-        sleep(RETRY).await;
-        if from == FROM_THE_START {
-            // The deletions in the gap will never be told.
-            cache.update(State::sweep);
-        }
-    }
+fn follow<K: Cached>(cache: &LeanCache<K>, selector: &str) -> impl Future<Output = ()> + use<K> {
+    let config = watcher::Config::default().labels(selector).page_size(PAGE);
+    Feed::new(Api::all(cache.0.lean.runtime.client()), config, false, Supplier(cache.clone())).run()
 }
 
-/// Runs one watch. Only a bookmark moves `from`, because the first events come in no order.
-async fn stream<K: Cached>(cache: &LeanCache<K>, selector: &str, from: &mut String) -> Result<(), Error> {
-    let api = Api::<K>::all(cache.0.lean.runtime.client());
-    let mut events = pin!(api.watch(&WatchParams::default().labels(selector), &from.clone()).await?);
-    while let Some(event) = events.next().await {
-        match event {
-            Ok(WatchEvent::Added(object) | WatchEvent::Modified(object)) => {
-                let (key, weight) = (Key::of(&object), weigh(&object));
-                cache.update(|state| state.offer(&key, (Arc::new(object), weight)));
-            }
-            // It may only have lost the label. Either way this is its old content at a new version.
-            Ok(WatchEvent::Deleted(old)) => {
-                cache.update(|state| state.withdraw(&Key::of(&old), Version::of(old.meta())));
-            }
-            Ok(WatchEvent::Bookmark(bookmark)) => *from = bookmark.metadata.resource_version,
-            Ok(WatchEvent::Error(status)) => return Err(kube::Error::Api(status).into()),
-            Err(kube::Error::SerdeError(_)) => {
-                debug!(kind = %K::kind(&()), "skipping an object that does not parse");
-            }
-            Err(error) => return Err(error.into()),
+/// It only offers copies: what exists is for the index to say.
+struct Supplier<K>(LeanCache<K>);
+
+impl<K: Cached> Sink for Supplier<K> {
+    type Object = Decoded<K>;
+
+    fn listing(&mut self) {}
+
+    /// One that does not parse is left to the live read, which can tell its caller.
+    fn put(&mut self, object: Decoded<K>) {
+        if let Ok(object) = object.0 {
+            let (key, weight) = (Key::of(&object), weigh(&object));
+            self.0.update(|state| state.offer(&key, (Arc::new(object), weight)));
         }
     }
-    Ok(())
+
+    /// It may only have lost the label. Either way this is its old content at a new version.
+    fn remove(&mut self, old: &Decoded<K>) {
+        self.0.update(|state| state.withdraw(&Key::of(old), Version::of(old.meta())));
+    }
+
+    fn listed(&mut self) {
+        self.0.update(State::sweep);
+    }
+
+    fn missing(&mut self) {}
+
+    fn interrupted(&mut self) -> Recovery {
+        Recovery::Resume
+    }
 }

@@ -10,8 +10,11 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource, runtime::watcher};
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::feed::{Feed, Recovery, Sink};
-use self::{decoded::Decoded, mirror::Mirror};
+use self::mirror::Mirror;
+pub(crate) use self::{
+    decoded::Decoded,
+    feed::{Feed, Recovery, Sink},
+};
 use crate::{Availability, Key, Runtime, Store};
 
 const PAGE: u32 = 100;
