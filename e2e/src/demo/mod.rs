@@ -7,6 +7,8 @@ use crate::{
     tools::Tool,
 };
 
+mod cache;
+
 /// The outside programs that the demo runs.
 pub const TOOLS: &[Tool] = &[Tool::Kubernetes, Tool::Ovn, Tool::Envoy, Tool::Curl];
 
@@ -16,6 +18,7 @@ pub async fn run(keep: bool) -> Result<()> {
     let cluster = Cluster::builder().upstream(Upstream::KubeOvn).start().await?;
     let _operator = Operator::start(&cluster).await?;
     print!("{}", cluster.kubectl(&["api-resources", "--api-group=marline.dev"]).await?);
+    cache::show(&cluster).await?;
     if keep {
         cluster.shell().await?;
     }

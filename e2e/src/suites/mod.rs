@@ -2,6 +2,7 @@
 
 use crate::runner::Suite;
 
+mod cache;
 mod rig;
 
 /// Every suite, in the order in which they run.
@@ -10,5 +11,6 @@ pub fn all() -> Vec<Suite> {
     vec![
         rig::suite(),
         rig::ovn_suite(),
+        cache::suite(),
     ]
 }
