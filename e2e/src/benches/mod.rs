@@ -5,9 +5,13 @@ use futures::future::LocalBoxFuture;
 
 use crate::tools::Tool;
 
+mod cache;
 mod startup;
 
-const ALL: &[Bench] = &[Bench { name: "startup", tools: startup::TOOLS, run: |_| Box::pin(startup::run()) }];
+const ALL: &[Bench] = &[
+    Bench { name: "cache", tools: cache::TOOLS, run: |args| Box::pin(cache::run(args)) },
+    Bench { name: "startup", tools: startup::TOOLS, run: |_| Box::pin(startup::run()) },
+];
 
 /// A benchmark that `hack/bench NAME` runs.
 pub struct Bench {
