@@ -14,6 +14,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crate::listeners::EnvoyFleet::crd(),
         crate::listeners::ListenerSet::crd(),
         crate::peering::VpcPeering::crd(),
+        crate::priority::PriorityNamespacePolicy::crd(),
     ];
     derived.into_iter().map(finish).collect()
 }

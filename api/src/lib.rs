@@ -16,6 +16,7 @@ pub mod foreign;
 pub mod listeners;
 mod names;
 pub mod peering;
+pub mod priority;
 mod selector;
 mod status;
 mod validation;

@@ -25,6 +25,7 @@ pub fn validate(kind: &str, spec: &Value) -> Result<(), Vec<FieldError>> {
         "EnvoyFleet" => check::<crate::listeners::EnvoyFleetSpec>(spec),
         "ListenerSet" => check::<crate::listeners::ListenerSetSpec>(spec),
         "VpcPeering" => check::<VpcPeeringSpec>(spec),
+        "PriorityNamespacePolicy" => check::<crate::priority::PriorityNamespacePolicySpec>(spec),
         _ => Err(vec![FieldError { field: "kind".into(), message: format!("marline has no kind {kind:?}") }]),
     }
 }

@@ -3,6 +3,7 @@
 //! These types are lenient, since their schemas accept more than their controllers do: a value is kept as
 //! text, and judged where a verdict can be reported.
 
+pub mod cilium;
 pub mod kube_ovn;
 pub mod kubevirt;
 
@@ -11,10 +12,11 @@ use kube::CustomResourceExt;
 
 /// Minimal CRDs for these kinds, for tests on a machine that lacks the real ones.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![
+    let derived = [
         kube_ovn::VpcKind::crd(),
         kube_ovn::Subnet::crd(),
         kubevirt::VirtualMachine::crd(),
         kubevirt::VirtualMachineInstance::crd(),
-    ]
+    ];
+    derived.into_iter().chain(cilium::crds()).collect()
 }
