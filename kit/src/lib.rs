@@ -15,7 +15,7 @@
 //! Every write goes through a [`Writer`], which names the version that was observed and gives up before
 //! the Lease runs out. The [`Keeper`] adds the manners for objects that belong to someone else, and
 //! [`Owned`] tracks our entries in their lists. A [`Verdict`] becomes conditions, which the
-//! [`StatusWriter`] alone writes.
+//! [`StatusWriter`] alone writes. Writes that must share a rate limit wait in [`lanes`].
 
 pub mod admission;
 pub mod certs;
@@ -25,6 +25,7 @@ mod error;
 pub mod health;
 mod keeper;
 mod key;
+pub mod lanes;
 pub mod lean;
 mod lease;
 mod owned;

@@ -164,6 +164,13 @@ impl<K> Store<K> {
         })
     }
 
+    /// How many objects are filed under a term.
+    pub fn count(&self, index: &Index<K>, term: &str) -> usize {
+        let filed = |postings: &Postings<K>| postings.keys.get(term).map_or(0, BTreeSet::len);
+        let count = self.0.contents.read().indexes.get(index.name).map(filed);
+        count.unwrap_or_else(|| self.lookup(index, term).len())
+    }
+
     /// The object under a key, if it exists and does not parse.
     pub fn unreadable(&self, key: &Key) -> Option<Unreadable> {
         self.0.contents.read().unreadable.get(key).cloned()
