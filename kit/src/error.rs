@@ -41,6 +41,15 @@ impl From<serde_json::Error> for Error {
 }
 
 impl Error {
+    /// The `outcome` label of a write that failed this way.
+    pub fn outcome(&self) -> &'static str {
+        match self {
+            Self::Stale | Self::NotLeader => "stale",
+            Self::Conflict { .. } | Self::Refused(_) => "refused",
+            Self::Unavailable(_) => "unavailable",
+        }
+    }
+
     fn from_status(status: &Status) -> Self {
         let mut causes = status.details.iter().flat_map(|details| &details.causes);
         // The message reads: conflict with "manager" using v1.

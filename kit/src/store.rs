@@ -208,11 +208,15 @@ impl<K> Store<K> {
 
     /// Waits until the store has caught up with a write of ours.
     pub async fn shows(&self, version: Version) {
+        self.catches_up(|seen| *seen >= version).await;
+    }
+
+    async fn catches_up(&self, has: impl FnMut(&Version) -> bool) {
         // A relist can skip the version. Giving up is safe, as the next write names what it saw.
         const PATIENCE: Duration = Duration::from_secs(5);
         let mut seen = self.0.version.subscribe();
-        if tokio::time::timeout(PATIENCE, seen.wait_for(|seen| *seen >= version)).await.is_err() {
-            tracing::debug!(?version, "the cache has not caught up with a write");
+        if tokio::time::timeout(PATIENCE, seen.wait_for(has)).await.is_err() {
+            tracing::debug!("the cache has not caught up with a write");
         }
     }
 
@@ -247,6 +251,12 @@ impl<K: Resource> Store<K> {
     /// Adds an object, and returns the one that it replaces.
     pub fn insert(&self, object: K) -> Option<Arc<K>> {
         self.replace(&Key::of(&object), Some(Ok(Arc::new(object))))
+    }
+
+    /// Like [`Store::shows`], for a deletion, whose reply has no version.
+    pub async fn shows_end_of(&self, deleted: &Arc<K>) {
+        let key = Key::of(&**deleted);
+        self.catches_up(|_| self.get(&key).is_none_or(|now| !Arc::ptr_eq(&now, deleted))).await;
     }
 }
 

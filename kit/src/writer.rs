@@ -151,12 +151,7 @@ impl Writer {
         let mut request = request.map_err(|error| Error::Refused(error.to_string()))?;
         request.headers_mut().insert(header::ACCEPT, header::HeaderValue::from_static(METADATA_ONLY));
         let reply = self.leadership.call(self.client.request::<Reply>(request)).await;
-        let outcome = match &reply {
-            Ok(_) => "written",
-            Err(Error::Stale | Error::NotLeader) => "stale",
-            Err(Error::Conflict { .. } | Error::Refused(_)) => "refused",
-            Err(Error::Unavailable(_)) => "unavailable",
-        };
+        let outcome = reply.as_ref().map_or_else(Error::outcome, |_| "written");
         debug!(kind = %K::kind(&()), key = %Key::of(object), outcome, "write");
         self.writes.add(1, &[KeyValue::new("kind", K::kind(&())), KeyValue::new("outcome", outcome)]);
         reply.map(|reply| Version::of(&reply.metadata))

@@ -203,7 +203,9 @@ proptest! {
                     assert!(TOKEN * writes.saturating_sub(burst) <= *to - *from, "over the limit");
                 }
             }
-            running.into_iter().for_each(|turn| lanes.finish(turn));
+            for turn in running {
+                lanes.finish(turn);
+            }
             let rest: Vec<_> = drain(&mut lanes).await;
             assert_eq!((rest.len(), HashSet::from_iter(rest)), (owed.len(), owed));
         });

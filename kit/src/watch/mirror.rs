@@ -28,7 +28,7 @@ impl<K: Watched> Sink for Mirror<K> {
     fn put(&mut self, mut object: Decoded<K>) {
         let (key, version) = (Key::of(&object), Version::of(object.meta()));
         let meta = object.meta_mut();
-        meta.managed_fields = None;
+        meta.managed_fields.take_if(|_| !self.watch.managed_fields);
         if let Some(annotations) = &mut meta.annotations {
             annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
         }

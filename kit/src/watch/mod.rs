@@ -52,6 +52,7 @@ impl<'a, K> Change<'a, K> {
 pub struct Watch<K> {
     pub(crate) store: Store<K>,
     pub(crate) primary: bool,
+    managed_fields: bool,
     api: Box<dyn Fn(Client) -> Api<Decoded<K>> + Send + Sync>,
     config: watcher::Config,
     trim: Box<dyn Fn(K) -> Option<K> + Send + Sync>,
@@ -63,6 +64,7 @@ impl<K: Watched> Watch<K> {
         Self {
             store: store.clone(),
             primary: false,
+            managed_fields: false,
             api: Box::new(Api::all),
             config: watcher::Config::default().page_size(PAGE),
             trim: Box::new(Some),
@@ -74,6 +76,12 @@ impl<K: Watched> Watch<K> {
     #[must_use]
     pub fn primary(self) -> Self {
         Self { primary: true, ..self }
+    }
+
+    /// Keeps `managedFields`, for [`Watch::trim`] to cut down.
+    #[must_use]
+    pub fn with_managed_fields(self) -> Self {
+        Self { managed_fields: true, ..self }
     }
 
     /// Watches one namespace only.
