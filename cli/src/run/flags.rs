@@ -51,6 +51,9 @@ pub struct Args {
 
     #[command(flatten)]
     pub peering: super::peering::Flags,
+
+    #[command(flatten)]
+    pub priority: super::priority::Flags,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]

@@ -3,6 +3,7 @@
 mod caches;
 mod flags;
 mod peering;
+mod priority;
 
 use std::{
     io::ErrorKind,
@@ -30,6 +31,10 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
 
 async fn run(args: &Args) -> anyhow::Result<()> {
     // All that can be wrong with the invocation fails here, before the Lease is taken.
+    anyhow::ensure!(
+        args.runs(Controller::Priority) || !args.priority.write_endpoint_slices,
+        "--write-endpoint-slices needs the priority controller: add it to --controllers"
+    );
     let telemetry = Telemetry::install(NAME, args.log_format.unwrap_or_default())?;
     let http = listen("--http-address", args.http_address).await?;
     let webhook =
@@ -50,6 +55,9 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     }
     if args.runs(Controller::Listeners) || args.runs(Controller::Cache) {
         let (_secrets, _config_maps) = caches::start(&runtime, args.runs(Controller::Cache));
+    }
+    if args.runs(Controller::Priority) {
+        marline_priority::spawn(&runtime, args.priority.settings());
     }
     health::serve(&runtime, http, telemetry.registry());
 

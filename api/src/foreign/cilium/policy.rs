@@ -67,6 +67,7 @@ pub struct Allow {
     #[serde(rename = "toServices")]
     pub services: Option<Vec<Service>>,
     #[serde(flatten)]
+    #[expect(clippy::zero_sized_map_values, reason = "only a map can collect the other keys")]
     other: BTreeMap<String, IgnoredAny>,
 }
 

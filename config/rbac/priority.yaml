@@ -1,0 +1,69 @@
+# The priority controller.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: marline-priority
+rules:
+  - apiGroups: [marline.dev]
+    resources: [prioritynamespacepolicies]
+    verbs: [get, list, watch]
+  - apiGroups: [marline.dev]
+    resources: [prioritynamespacepolicies/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [list, watch]
+  - apiGroups: [cilium.io]
+    resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies, ciliumendpointslices]
+    verbs: [list, watch]
+  # In whichever namespace Cilium runs. Add the name here if --cilium-config gives another.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cilium-config]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: marline-priority
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: marline-priority}
+subjects:
+  - {kind: ServiceAccount, name: marline, namespace: marline-system}
+---
+# What --write-endpoint-slices needs besides. Without that flag, this role and its binding can be left out.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: marline-slice-writer
+rules:
+  - apiGroups: [cilium.io]
+    resources: [ciliumendpoints]
+    verbs: [list, watch]
+  - apiGroups: [cilium.io]
+    resources: [ciliumendpointslices]
+    verbs: [create, patch, delete]
+  # To learn which fields an entry has.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [ciliumendpointslices.cilium.io]
+    verbs: [list, watch]
+  # To see whether it is set to write slices too.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [cilium-operator]
+    verbs: [list, watch]
+  # To count them, for the steps of --ces-rate-limits.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: marline-slice-writer
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: marline-slice-writer}
+subjects:
+  - {kind: ServiceAccount, name: marline, namespace: marline-system}

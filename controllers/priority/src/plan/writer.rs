@@ -1,0 +1,92 @@
+//! Whether anyone acts on the annotation. It does nothing unless slices are on, and by default they are off.
+
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use marline_api::priority::{Reason, SliceWriter};
+use marline_kit::Verdict;
+
+use super::Observed;
+use crate::author::Author;
+
+/// How marline's own slice writer is doing.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum OwnWriter {
+    /// It was not asked for.
+    Off,
+    /// It works.
+    Writing,
+    /// It works, but cannot write some slice.
+    Hindered(Verdict),
+    /// It writes nothing.
+    Stopped(Verdict),
+}
+
+/// Cilium's ConfigMap, which its agents and its operator share.
+pub struct CiliumConfig(pub(super) Arc<ConfigMap>);
+
+impl CiliumConfig {
+    pub const SLICES: &str = "enable-cilium-endpoint-slice";
+    const CLUSTER_NAME: &str = "cluster-name";
+
+    pub fn trim(mut map: ConfigMap) -> ConfigMap {
+        map.data
+            .iter_mut()
+            .for_each(|data| data.retain(|key, _| [Self::SLICES, Self::CLUSTER_NAME].contains(&&**key)));
+        map
+    }
+
+    /// A boolean as Go reads it.
+    pub fn is_true(value: &str) -> bool {
+        matches!(value.trim(), "true" | "True" | "TRUE" | "t" | "T" | "1")
+    }
+
+    pub fn slices_enabled(&self) -> bool {
+        self.get(Self::SLICES).is_some_and(Self::is_true)
+    }
+
+    pub fn cluster_name(&self) -> Option<&str> {
+        self.get(Self::CLUSTER_NAME)
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        self.0.data.as_ref()?.get(key).map(String::as_str)
+    }
+}
+
+/// Who writes slices, and what keeps the annotation from having its effect.
+pub(super) fn find(observed: &Observed, own: &OwnWriter) -> (Option<SliceWriter>, Option<Verdict>) {
+    let config = &observed.cilium_config;
+    let enabled = observed.cilium().map(|config| config.slices_enabled());
+    let disabled = (enabled == Some(false)).then(|| {
+        let message = format!(
+            "Cilium does not use slices, so the annotation has no effect: set {} to \"true\" in ConfigMap \
+             {config} (in Helm, ciliumEndpointSlice.enabled=true)",
+            CiliumConfig::SLICES
+        );
+        Verdict::waiting(Reason::SlicesDisabled, message)
+    });
+    let wrote = |author: Author| observed.slices.count(&Author::index(), author.into()) > 0;
+
+    match own {
+        OwnWriter::Stopped(why) => (None, Some(why.clone())),
+        OwnWriter::Hindered(why) => (Some(SliceWriter::Marline), disabled.or_else(|| Some(why.clone()))),
+        OwnWriter::Writing => (Some(SliceWriter::Marline), disabled),
+        OwnWriter::Off if disabled.is_some() => (None, disabled),
+        OwnWriter::Off if wrote(Author::CiliumOperator) => (Some(SliceWriter::CiliumOperator), None),
+        // The ConfigMap says the same when only the agents use slices, as they must beside our writer.
+        OwnWriter::Off if wrote(Author::Marline) => {
+            let message = "marline wrote the slices and no longer does, and cilium-operator has written none: \
+                           pass --write-endpoint-slices, or turn slices on in cilium-operator";
+            (None, Some(Verdict::waiting(Reason::SlicesDisabled, message)))
+        }
+        OwnWriter::Off if enabled.is_some() => (Some(SliceWriter::CiliumOperator), None),
+        OwnWriter::Off => {
+            let message = format!(
+                "there is no ConfigMap {config} and no slice written by cilium-operator, so nothing reads the \
+                 annotation: install Cilium 1.17 or later, or name its ConfigMap with --cilium-config"
+            );
+            (None, Some(Verdict::waiting(Reason::CiliumNotFound, message)))
+        }
+    }
+}

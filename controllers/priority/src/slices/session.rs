@@ -1,0 +1,168 @@
+//! One spell of writing: from signals, through the lanes, to the API server.
+
+use std::{
+    collections::BTreeMap,
+    hash::{BuildHasher, RandomState},
+    ops::ControlFlow,
+};
+
+use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use marline_kit::{
+    Error, Obstacle, Verdict, Version,
+    lanes::{Lane, Lanes, Turn},
+};
+use serde_json::json;
+use tracing::{Instrument, debug, info_span, warn};
+
+use super::{
+    Inbox, Signal, SliceName, Supervisor,
+    entry::Fields,
+    placement::{Placement, Write},
+};
+use crate::plan::OwnWriter;
+
+/// Enough to reach the limit on a slow API server. A slice itself is never written twice at once.
+const WRITES_AT_ONCE: usize = 8;
+
+type Ended = (Turn<SliceName>, Result<(), Error>);
+
+pub struct Session<'a> {
+    supervisor: &'a Supervisor,
+    fields: Fields,
+    placement: Placement,
+    lanes: Lanes<SliceName>,
+    writes: FuturesUnordered<BoxFuture<'a, Ended>>,
+    /// Slices that are out of date and paused or refused.
+    hindered: BTreeMap<SliceName, Verdict>,
+}
+
+impl<'a> Session<'a> {
+    pub fn adopt(supervisor: &'a Supervisor, fields: Fields) -> Self {
+        let (view, seed) = (&supervisor.view, RandomState::new().hash_one(()));
+        let mut session = Self {
+            supervisor,
+            fields,
+            placement: Placement::adopt(&view.endpoints, &view.slices, fields, seed),
+            lanes: Lanes::new(supervisor.rate(), supervisor.settings.discipline),
+            writes: FuturesUnordered::new(),
+            hindered: BTreeMap::new(),
+        };
+        for slice in session.placement.slices() {
+            session.queue_if_stale(slice);
+        }
+        session
+    }
+
+    /// Runs until the Lease is lost, writing is no longer cleared, or the CRD's fields change.
+    pub async fn run(mut self, inbox: &mut Inbox) {
+        let leadership = self.supervisor.runtime.leadership();
+        let mut lost = std::pin::pin!(leadership.lost());
+        loop {
+            self.supervisor.metrics.depths(|lane| self.lanes.depth(lane));
+            let hindrance = self.hindered.values().next().cloned();
+            self.supervisor.publish(Some(hindrance.map_or(OwnWriter::Writing, OwnWriter::Hindered)));
+            tokio::select! {
+                // Signals before turns: a turn must not start on news that has yet to be heard.
+                biased;
+                () = &mut lost => break,
+                Some((turn, result)) = self.writes.next() => self.end(turn, result),
+                Some(signal) = inbox.recv() => if self.hear(signal).is_break() { break },
+                turn = self.lanes.next(), if self.writes.len() < WRITES_AT_ONCE => self.start(turn),
+            }
+        }
+        // The next session must find these in the store.
+        self.writes.count().await;
+    }
+
+    fn hear(&mut self, signal: Signal) -> ControlFlow<()> {
+        match signal {
+            Signal::Endpoint(key) => {
+                if let Some(slice) = self.placement.place(&key) { self.queue(slice); }
+            }
+            Signal::Slice(slice) => self.queue_if_stale(slice),
+            Signal::Namespace(name) => {
+                let lane = self.supervisor.view.lane(&name);
+                self.placement.slices_of(&name).for_each(|slice| self.lanes.move_to(slice, lane));
+            }
+            Signal::Setup if self.supervisor.clearance().ok() == Some(self.fields) => {
+                self.lanes.set_rate(self.supervisor.rate());
+            }
+            Signal::Setup => return ControlFlow::Break(()),
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn queue(&mut self, slice: SliceName) {
+        let lane =
+            self.placement.namespace_of(&slice).map_or(Lane::Standard, |it| self.supervisor.view.lane(it));
+        self.lanes.add(slice, lane);
+    }
+
+    /// The echo of our own write, for one, is not queued.
+    fn queue_if_stale(&mut self, slice: SliceName) {
+        if self.review(&slice).is_some() {
+            self.queue(slice);
+        }
+    }
+
+    fn review(&mut self, slice: &SliceName) -> Option<Write> {
+        match self.placement.review(slice) {
+            Some(write) if write.is_paused() => self.hinder(slice, &Obstacle::Paused),
+            Some(write) => return Some(write),
+            None => drop(self.hindered.remove(slice)),
+        }
+        None
+    }
+
+    fn hinder(&mut self, slice: &SliceName, obstacle: &Obstacle) {
+        let verdict = obstacle.verdict(format!("CiliumEndpointSlice {slice}"), "endpoints");
+        self.hindered.extend(verdict.map(|verdict| (slice.clone(), verdict)));
+    }
+
+    fn start(&mut self, turn: Turn<SliceName>) {
+        let Some(write) = self.review(&turn.key) else { return self.lanes.finish(turn) };
+        self.lanes.spend(&turn);
+        let supervisor = self.supervisor;
+        supervisor.metrics.started(turn.lane, turn.since.elapsed(), write.entries());
+        let span =
+            info_span!("reconcile", controller = "slices", key = &*turn.key, lane = <&str>::from(turn.lane));
+        self.writes.push(Box::pin(async move { (turn, send(supervisor, write).await) }.instrument(span)));
+    }
+
+    fn end(&mut self, turn: Turn<SliceName>, result: Result<(), Error>) {
+        self.supervisor.metrics.ended(turn.lane, &result);
+        let Err(error) = result else {
+            self.hindered.remove(&turn.key);
+            return self.lanes.finish(turn);
+        };
+        match error {
+            Error::Stale | Error::NotLeader => debug!(slice = &*turn.key, %error, "will retry"),
+            _ => warn!(slice = &*turn.key, %error, "a slice was not written; will retry"),
+        }
+        self.hinder(&turn.key, &Obstacle::Failed(error));
+        self.lanes.retry(turn);
+    }
+}
+
+/// Makes a write, and waits until the store shows it.
+async fn send(Supervisor { writer, view, .. }: &Supervisor, write: Write) -> Result<(), Error> {
+    match write {
+        Write::Create(slice) => view.slices.shows(writer.create(&*slice).await?).await,
+        Write::Update { observed, namespace, entries } => {
+            let version =
+                writer.merge(&*observed, json!({ "namespace": namespace, "endpoints": entries })).await?;
+            // No event would follow, so nothing else would try again.
+            if version == Version::of(&observed.metadata) {
+                return Err(Error::Refused(
+                    "the change was dropped, by the CRD's schema or by a webhook".into(),
+                ));
+            }
+            view.slices.shows(version).await;
+        }
+        Write::Delete(observed) => {
+            writer.delete(&*observed).await?;
+            view.slices.shows_end_of(&observed).await;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,107 @@
+//! Decides whether slices may be written, runs a session while they may, and says why not otherwise.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use marline_api::priority::Reason;
+use marline_kit::{Runtime, Verdict, Writer, lanes::Rate};
+use tokio::{sync::watch, time::sleep};
+use tracing::{info, warn};
+
+use super::{Inbox, Metrics, Signal, SliceSettings, View, entry::Fields, guard, session::Session};
+use crate::plan::OwnWriter;
+
+pub struct Supervisor {
+    pub runtime: Runtime,
+    pub settings: SliceSettings,
+    pub view: View,
+    pub writer: Writer,
+    pub metrics: Metrics,
+    pub report: watch::Sender<Option<OwnWriter>>,
+}
+
+/// Why nothing may be written.
+#[derive(Default)]
+pub struct Hold {
+    /// Absent while the watches load.
+    verdict: Option<Verdict>,
+    ends_in: Option<Duration>,
+}
+
+impl Supervisor {
+    pub async fn run(self, mut inbox: Inbox) {
+        let work = async {
+            // Without the annotations, priority slices would be queued as standard.
+            self.view.observed.namespaces.loaded().await;
+            self.view.observed.config_maps.loaded().await;
+            loop {
+                let fields = self.until_cleared(&mut inbox).await;
+                info!(?fields, "writing CiliumEndpointSlices");
+                Session::adopt(&self, fields).run(&mut inbox).await;
+            }
+        };
+        // A write that is cut off here is harmless: it names the version that it replaces.
+        tokio::select! {
+            () = self.runtime.stopping() => {}
+            () = work => {}
+        }
+    }
+
+    pub fn clearance(&self) -> Result<Fields, Hold> {
+        if self.view.is_loading() {
+            return Err(Hold::default());
+        }
+        let conflict = guard::conflict(&self.view, Timestamp::now());
+        self.metrics.conflict(conflict.is_some());
+        if let Some(guard::Conflict { message, ends_in }) = conflict {
+            return Err(Hold { verdict: Some(Verdict::stalled(Reason::WriterConflict, message)), ends_in });
+        }
+        self.view.fields().map_err(|crd| {
+            let message = format!(
+                "marline cannot write slices without the CRD {crd}: install it from your Cilium release"
+            );
+            Hold {
+                verdict: Some(Verdict::waiting(marline_kit::Reason::DependencyMissing, message)),
+                ends_in: None,
+            }
+        })
+    }
+
+    pub fn rate(&self) -> Rate {
+        let rate = self.settings.rates.at(self.view.nodes.keys().len());
+        self.metrics.rate(rate);
+        rate
+    }
+
+    /// Tells the policies' controller, and the log, for there may be no policy.
+    pub fn publish(&self, state: Option<OwnWriter>) {
+        if *self.report.borrow() == state {
+            return;
+        }
+        if let Some(OwnWriter::Stopped(why) | OwnWriter::Hindered(why)) = &state {
+            warn!(reason = why.reason, "{}", why.message);
+        }
+        self.report.send_replace(state);
+    }
+
+    async fn until_cleared(&self, inbox: &mut Inbox) -> Fields {
+        let leadership = self.runtime.leadership();
+        loop {
+            let leading = leadership.is_held();
+            let hold = match self.clearance() {
+                Ok(fields) if leading => return fields,
+                Ok(_) => Hold::default(),
+                Err(hold) => hold,
+            };
+            self.metrics.depths(|_| 0);
+            self.publish(hold.verdict.map(OwnWriter::Stopped));
+            // Other signals can go unheard, as a session starts from the stores.
+            let setup_changes = async { while !matches!(inbox.recv().await, Some(Signal::Setup) | None) {} };
+            tokio::select! {
+                () = setup_changes => {}
+                () = leadership.acquired(), if !leading => {}
+                () = sleep(hold.ends_in.unwrap_or_default()), if hold.ends_in.is_some() => {}
+            }
+        }
+    }
+}

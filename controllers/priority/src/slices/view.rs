@@ -1,0 +1,115 @@
+//! What the slice writer knows of the cluster, and the watches behind it.
+
+use k8s_openapi::api::core::v1::Node;
+use kube::{Resource, api::ObjectMeta, core::PartialObjectMeta};
+use marline_api::foreign::cilium::{CiliumEndpoint, CiliumEndpointSlice};
+use marline_kit::{Availability, Change, Key, Runtime, Store, Watch, Watched, lanes::Lane};
+
+use super::{
+    Signal, Signals,
+    entry::{Endpoint, Fields, SliceCrd},
+    guard::{CILIUM_OPERATOR, OperatorDeployment},
+};
+use crate::{
+    annotation::Annotation,
+    author::{self, Author},
+    plan::Observed,
+    watches::named,
+};
+
+#[derive(Clone)]
+pub struct View {
+    pub observed: Observed,
+    pub endpoints: Store<Endpoint>,
+    pub slices: Store<CiliumEndpointSlice>,
+    pub crds: Store<SliceCrd>,
+    pub deployments: Store<OperatorDeployment>,
+    pub nodes: Store<PartialObjectMeta<Node>>,
+}
+
+impl View {
+    pub fn new(observed: Observed) -> Self {
+        let (endpoints, slices, crds, deployments, nodes) = Default::default();
+        Self { observed, endpoints, slices, crds, deployments, nodes }
+    }
+
+    pub fn watch(&self, runtime: &Runtime, signals: &Signals, count_nodes: bool) {
+        let endpoints = Watch::new(&self.endpoints).trim(|endpoint| Some(anonymous(endpoint)));
+        follow(runtime, signals, endpoints, |change| {
+            // Agents also update an endpoint for much that no slice carries.
+            let matters = change.new.is_none() || change.affects(|endpoint| &endpoint.entry);
+            matters.then(|| Signal::Endpoint(change.key.clone()))
+        });
+
+        let slices = Watch::new(&self.slices).with_managed_fields().trim(|mut slice| {
+            author::trim(&mut slice.metadata);
+            Some(slice)
+        });
+        follow(runtime, signals, slices, |change| {
+            let by_cilium = change.both().any(|slice| Author::of(slice) == Some(Author::CiliumOperator));
+            by_cilium
+                .then_some(Signal::Setup)
+                .into_iter()
+                .chain([Signal::Slice(change.key.name.as_str().into())])
+        });
+
+        follow(runtime, signals, named(&self.crds, &crd_name::<CiliumEndpointSlice>()), |_| [Signal::Setup]);
+        let operator = named(&self.deployments, CILIUM_OPERATOR).within(self.observed.cilium_namespace());
+        follow(runtime, signals, operator, |_| [Signal::Setup]);
+        if count_nodes {
+            let nodes = Watch::new(&self.nodes).trim(|node| Some(anonymous(node)));
+            follow(runtime, signals, nodes, |change| change.affects(|_| ()).then_some(Signal::Setup));
+        }
+    }
+
+    pub fn is_loading(&self) -> bool {
+        let Self { observed: _, endpoints, slices, crds, deployments, nodes } = self;
+        [
+            endpoints.availability(),
+            slices.availability(),
+            crds.availability(),
+            deployments.availability(),
+            nodes.availability(),
+        ]
+        .contains(&Availability::Loading)
+    }
+
+    /// The fields that slices can hold, or the name of a CRD that is missing.
+    pub fn fields(&self) -> Result<Fields, String> {
+        if self.endpoints.is_missing() {
+            return Err(crd_name::<CiliumEndpoint>());
+        }
+        let name = crd_name::<CiliumEndpointSlice>();
+        let crd = self.crds.get(&Key::cluster(&name)).filter(|_| !self.slices.is_missing());
+        crd.map(|crd| crd.fields).ok_or(name)
+    }
+
+    pub fn lane(&self, namespace: &str) -> Lane {
+        match self.observed.namespaces.get(&Key::cluster(namespace)) {
+            Some(namespace) if Annotation::of(&namespace) == Annotation::Priority => Lane::Fast,
+            _ => Lane::Standard,
+        }
+    }
+}
+
+fn follow<K: Watched, All: IntoIterator<Item = Signal>>(
+    runtime: &Runtime,
+    signals: &Signals,
+    watch: Watch<K>,
+    signals_for: impl Fn(Change<'_, K>) -> All + Send + Sync + 'static,
+) {
+    let (changes, availability) = (signals.clone(), signals.clone());
+    let on_change =
+        move |change: Change<'_, K>| signals_for(change).into_iter().for_each(|it| changes.send(it));
+    watch.spawn(runtime, on_change, move || availability.send(Signal::Setup));
+}
+
+/// The store's key says all that is needed of the metadata.
+fn anonymous<K: Resource>(mut object: K) -> K {
+    *object.meta_mut() = ObjectMeta::default();
+    object
+}
+
+fn crd_name<K: Resource<DynamicType = ()>>() -> String {
+    format!("{}.{}", K::plural(&()), K::group(&()))
+}

@@ -1,0 +1,62 @@
+//! The watches that fill [`Observed`], each cut down to what planning reads.
+
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use marline_kit::{Controller, Store, Watch, Watched};
+
+use crate::{
+    annotation::{self, Annotation},
+    author::{self, Author},
+    controller::Policies,
+    plan::{CiliumConfig, Observed, peers},
+    slices::{Signal, Signals},
+};
+
+pub fn start(controller: &mut Controller<Policies>, observed: &Observed, slice_writer: &Signals) {
+    controller.watch(Watch::new(&observed.policies).primary(), |_| [Policies]);
+
+    let signals = slice_writer.clone();
+    let namespaces = Watch::new(&observed.namespaces).with_managed_fields();
+    controller.watch(namespaces.trim(|namespace| Some(annotation::trim(namespace))), move |change| {
+        if change.affects(Annotation::of) {
+            signals.send(Signal::Namespace(change.key.name.clone()));
+        }
+        change.affects(|namespace| (namespace.labels(), namespace.annotations())).then_some(Policies)
+    });
+
+    let signals = slice_writer.clone();
+    let config =
+        named(&observed.config_maps, &observed.cilium_config.name).within(observed.cilium_namespace());
+    controller.watch(config.trim(|map| Some(CiliumConfig::trim(map))), move |_| {
+        signals.send(Signal::Setup);
+        [Policies]
+    });
+
+    let leaves_its_namespace = |policy: &NetworkPolicy| !peers::kubernetes::of(policy).is_empty();
+    let network_policies = Watch::new(&observed.network_policies)
+        .trim(move |policy| Some(policy).filter(leaves_its_namespace).map(name_only));
+    controller.watch(network_policies, |_| [Policies]);
+    controller.watch(Watch::new(&observed.cilium_policies).trim(|it| Some(name_only(it))), |_| [Policies]);
+    controller
+        .watch(Watch::new(&observed.clusterwide_policies).trim(|it| Some(name_only(it))), |_| [Policies]);
+}
+
+/// Follows who writes slices, when we do not.
+pub fn start_slice_authors(controller: &mut Controller<Policies>, observed: &Observed) {
+    let slices = Watch::new(&observed.slices).with_managed_fields().trim(|mut slice| {
+        author::trim(&mut slice.metadata);
+        Some(slice)
+    });
+    controller.watch(slices, |change| change.affects(Author::of).then_some(Policies));
+}
+
+/// A watch on one object, which RBAC can then grant by name.
+pub fn named<K: Watched>(store: &Store<K>, name: &str) -> Watch<K> {
+    Watch::new(store).configure(|config| config.fields(&format!("metadata.name={name}")))
+}
+
+fn name_only<K: Resource>(mut object: K) -> K {
+    let ObjectMeta { name, namespace, .. } = std::mem::take(object.meta_mut());
+    *object.meta_mut() = ObjectMeta { name, namespace, ..ObjectMeta::default() };
+    object
+}
