@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, Result};
 
 pub mod audit;
+pub mod cilium;
 mod cluster;
 mod envoy;
 pub mod http;

@@ -3,6 +3,7 @@
 use crate::runner::Suite;
 
 mod cache;
+mod priority;
 mod rig;
 
 /// Every suite, in the order in which they run.
@@ -12,5 +13,6 @@ pub fn all() -> Vec<Suite> {
         rig::suite(),
         rig::ovn_suite(),
         cache::suite(),
+        priority::suite(),
     ]
 }

@@ -74,6 +74,12 @@ pub struct Fields {
 impl Fields {
     pub const ALL: Self = Self { pod_uid: true, service_account: true, named_ports: true };
 
+    pub fn includes(self, other: Self) -> bool {
+        self.pod_uid >= other.pod_uid
+            && self.service_account >= other.service_account
+            && self.named_ports >= other.named_ports
+    }
+
     /// The entry to write: without what the CRD would prune, and with what we do not know of the one `held`.
     pub fn fit(self, wanted: &Arc<Entry>, held: Option<&Arc<Entry>>) -> Arc<Entry> {
         // What the server holds fits its schema.

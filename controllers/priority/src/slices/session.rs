@@ -4,6 +4,7 @@ use std::{
     collections::BTreeMap,
     hash::{BuildHasher, RandomState},
     ops::ControlFlow,
+    time::Duration,
 };
 
 use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
@@ -12,6 +13,7 @@ use marline_kit::{
     lanes::{Lane, Lanes, Turn},
 };
 use serde_json::json;
+use tokio::time::{Instant, sleep_until};
 use tracing::{Instrument, debug, info_span, warn};
 
 use super::{
@@ -24,6 +26,9 @@ use crate::plan::OwnWriter;
 /// Enough to reach the limit on a slow API server. A slice itself is never written twice at once.
 const WRITES_AT_ONCE: usize = 8;
 
+/// For some seconds after a CRD gains a field, writes and open watches still prune it by the old schema.
+const SCHEMA_SETTLES: Duration = Duration::from_secs(10);
+
 type Ended = (Turn<SliceName>, Result<(), Error>);
 
 pub struct Session<'a> {
@@ -34,6 +39,8 @@ pub struct Session<'a> {
     writes: FuturesUnordered<BoxFuture<'a, Ended>>,
     /// Slices that are out of date and paused or refused.
     hindered: BTreeMap<SliceName, Verdict>,
+    /// When to start over with the fields that the CRD has gained.
+    ends_at: Option<Instant>,
 }
 
 impl<'a> Session<'a> {
@@ -46,6 +53,7 @@ impl<'a> Session<'a> {
             lanes: Lanes::new(supervisor.rate(), supervisor.settings.discipline),
             writes: FuturesUnordered::new(),
             hindered: BTreeMap::new(),
+            ends_at: None,
         };
         for slice in session.placement.slices() {
             session.queue_if_stale(slice);
@@ -65,6 +73,7 @@ impl<'a> Session<'a> {
                 // Signals before turns: a turn must not start on news that has yet to be heard.
                 biased;
                 () = &mut lost => break,
+                () = sleep_until(self.ends_at.unwrap_or_else(Instant::now)), if self.ends_at.is_some() => break,
                 Some((turn, result)) = self.writes.next() => self.end(turn, result),
                 Some(signal) = inbox.recv() => if self.hear(signal).is_break() { break },
                 turn = self.lanes.next(), if self.writes.len() < WRITES_AT_ONCE => self.start(turn),
@@ -77,17 +86,23 @@ impl<'a> Session<'a> {
     fn hear(&mut self, signal: Signal) -> ControlFlow<()> {
         match signal {
             Signal::Endpoint(key) => {
-                if let Some(slice) = self.placement.place(&key) { self.queue(slice); }
+                if let Some(slice) = self.placement.place(&key) {
+                    self.queue(slice);
+                }
             }
             Signal::Slice(slice) => self.queue_if_stale(slice),
             Signal::Namespace(name) => {
                 let lane = self.supervisor.view.lane(&name);
                 self.placement.slices_of(&name).for_each(|slice| self.lanes.move_to(slice, lane));
             }
-            Signal::Setup if self.supervisor.clearance().ok() == Some(self.fields) => {
-                self.lanes.set_rate(self.supervisor.rate());
-            }
-            Signal::Setup => return ControlFlow::Break(()),
+            Signal::Setup => match self.supervisor.clearance() {
+                Ok(fields) if fields.includes(self.fields) => {
+                    self.lanes.set_rate(self.supervisor.rate());
+                    let renewal = || Instant::now() + SCHEMA_SETTLES;
+                    self.ends_at = self.ends_at.or((fields != self.fields).then(renewal));
+                }
+                _ => return ControlFlow::Break(()),
+            },
         }
         ControlFlow::Continue(())
     }

@@ -1,0 +1,139 @@
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use k8s_openapi::api::rbac::v1::ClusterRole;
+use kube::api::{Patch, PatchParams};
+use serde_json::json;
+use tokio::process::Command;
+
+use super::fixture::{
+    cilium_config, cluster_with_cilium, is, operator, policy, slice_writer, slice_writes, wait_metric,
+    wait_status,
+};
+use crate::rig::{
+    Cluster, Operator,
+    cilium::{Agents, Endpoint},
+    repo, stays,
+};
+
+const THEIR_SLICE: &str = "
+apiVersion: cilium.io/v2alpha1
+kind: CiliumEndpointSlice
+metadata: {name: ces-theirs}
+namespace: default
+endpoints: [{name: second, id: 7}]
+";
+
+fn cilium_operator(args: &str) -> String {
+    format!(
+        "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{name: cilium-operator, namespace: kube-system}}
+spec:
+  selector: {{matchLabels: {{name: cilium-operator}}}}
+  template:
+    metadata: {{labels: {{name: cilium-operator}}}}
+    spec: {{containers: [{{name: cilium-operator, image: cilium-operator, args: [{args}]}}]}}"
+    )
+}
+
+pub async fn a_second_writer_stops_ours() -> Result<()> {
+    let cluster = cluster_with_cilium().await?;
+    let agents = Agents::new(&cluster);
+    for manifest in [cilium_config(true), cilium_operator(""), policy("critical", "{namespaces: [default]}")]
+    {
+        cluster.apply(&manifest).await?;
+    }
+    let turned_off = cilium_operator("--enable-cilium-endpoint-slice=false");
+
+    // It is set to write, though it has not yet.
+    let writer = slice_writer(&cluster, 50, 50).start().await?;
+    ensure_stopped(&cluster, &agents, "first", "Deployment kube-system/cilium-operator is set").await?;
+    wait_metric(&writer, "marline_ces_writer_conflict", &[], is(1)).await?;
+    cluster.apply(&turned_off).await?;
+    agents.wait_in_step().await?;
+    wait_status(&cluster, "critical", "Prioritized", "1 namespace").await?;
+    wait_metric(&writer, "marline_ces_writer_conflict", &[], is(0)).await?;
+
+    // It writes all the same.
+    cluster.apply_as("cilium-operator-generic", THEIR_SLICE).await?;
+    ensure_stopped(&cluster, &agents, "second", "less than a minute ago").await?;
+
+    // It wrote long ago, but nothing shows that it has stopped.
+    cluster.delete(&turned_off).await?;
+    wait_status(&cluster, "critical", "WriterConflict", "ces-theirs").await?;
+    let backdate = json!([
+        {"op": "replace", "path": "/metadata/managedFields/0/time", "value": "2020-01-01T00:00:00Z"},
+        // The server ignores a change to those times alone.
+        {"op": "add", "path": "/metadata/labels", "value": {"age": "old"}},
+    ]);
+    let backdate = Patch::<()>::Json(serde_json::from_value(backdate)?);
+    agents.slices().patch("ces-theirs", &PatchParams::default(), &backdate).await?;
+    ensure_stopped(&cluster, &agents, "third", "ces-theirs").await?;
+
+    // It wrote long ago and is turned off: a migration.
+    cluster.apply(&turned_off).await?;
+    ensure!(agents.wait_in_step().await?["default/second"] == "ces-theirs", "its slice was not adopted");
+
+    a_refused_write_is_reported_and_retried(&cluster, &agents).await?;
+    cluster.apply(&cilium_config(false)).await?;
+    wait_status(&cluster, "critical", "SlicesDisabled", "Cilium does not use slices").await?;
+
+    // Ours is turned off, and theirs never turned back on.
+    writer.stop().await?;
+    cluster.apply(&cilium_config(true)).await?;
+    let _plain = operator(&cluster).start().await?;
+    wait_status(&cluster, "critical", "SlicesDisabled", "no longer does").await.map(drop)
+}
+
+async fn ensure_stopped(cluster: &Cluster, agents: &Agents, endpoint: &str, words: &str) -> Result<()> {
+    let status = wait_status(cluster, "critical", "WriterConflict", words).await?;
+    ensure!(status.conditions.iter().any(|condition| condition.type_ == "Stalled"), "{status:?}");
+    let mark = cluster.audit_mark().await?;
+    agents.put(&Endpoint::new("default", endpoint, 1000)).await?;
+    stays("no slice is written", Duration::from_secs(1), || async {
+        let writes = slice_writes(cluster, mark).await?;
+        ensure!(writes.is_empty(), "{writes:?}");
+        Ok(())
+    })
+    .await
+}
+
+async fn a_refused_write_is_reported_and_retried(cluster: &Cluster, agents: &Agents) -> Result<()> {
+    cluster.allow_denials();
+    let read_only = json!([{"op": "replace", "path": "/rules/1/verbs", "value": ["list"]}]);
+    let read_only = Patch::<()>::Json(serde_json::from_value(read_only)?);
+    cluster.all::<ClusterRole>().patch("marline-slice-writer", &PatchParams::default(), &read_only).await?;
+    agents.put(&Endpoint::new("default", "first", 1001)).await?;
+    wait_status(cluster, "critical", "WriteRefused", "forbidden").await?;
+    cluster.apply_path(&repo("config/rbac/priority.yaml")).await?;
+    agents.wait_in_step().await?;
+    wait_status(cluster, "critical", "Prioritized", "1 namespace").await.map(drop)
+}
+
+pub async fn wrong_flags_are_refused_at_start() -> Result<()> {
+    for (args, variable, reason) in [
+        (&["--ces-rate-limits=10"][..], None, "write steps such as"),
+        (&[r#"--ces-rate-limits=[{"nodes":0,"limit":0,"burst":5}]"#], None, "0 nodes needs a limit"),
+        (&[], Some(("MARLINE_CES_RATE_LIMITS", "[]")), "at least one step"),
+        (&["--ces-standard-every=1"], None, "write 2 or more"),
+        (&["--cilium-config=cilium-config"], None, "NAMESPACE/NAME"),
+        (
+            &["--controllers=cache"],
+            Some(("MARLINE_WRITE_ENDPOINT_SLICES", "true")),
+            "needs the priority controller",
+        ),
+    ] {
+        let mut command = Command::new(Operator::binary()?);
+        let ended =
+            command.arg("run").args(args).envs(variable).env("KUBECONFIG", "/nonexistent").output().await?;
+        let said = String::from_utf8_lossy(&ended.stderr);
+        ensure!(
+            !ended.status.success() && said.contains(reason),
+            "{args:?} {variable:?}: {}: {said}",
+            ended.status
+        );
+    }
+    Ok(())
+}
