@@ -90,15 +90,15 @@ impl History {
             seen.namespace == namespace
                 && seen.entries.get(name).is_some_and(|(id, _)| *id == u64::from(identity))
         };
-        let mut sightings = self.sightings.clone();
-        let all = timeout(Duration::from_mins(2), sightings.wait_for(|all| all.iter().any(shows))).await;
+        let (mut sightings, mut place) = (self.sightings.clone(), 0);
+        let found = sightings.wait_for(|all| {
+            place += all[place..].iter().take_while(|seen| !shows(seen)).count();
+            place < all.len()
+        });
+        let all = timeout(Duration::from_mins(2), found).await;
         let all =
             all.with_context(|| format!("no slice showed {namespace}/{name} with identity {identity}"))??;
-        all.iter()
-            .enumerate()
-            .find(|(_, seen)| shows(seen))
-            .map(|(place, seen)| (place, seen.clone()))
-            .context("gone")
+        Ok((place, all[place].clone()))
     }
 
     /// Fails if a pod was ever seen in two slices, or a name was in two at once.

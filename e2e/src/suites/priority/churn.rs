@@ -108,7 +108,7 @@ impl Churn {
             self.alive.remove(&key);
         }
         if fate == 0 {
-            endpoint.status["identity"] = json!({});
+            endpoint.status["identity"] = json!({"labels": []});
         }
         agents.put(&endpoint).await?;
         if (1..4).contains(&fate) {
