@@ -6,10 +6,12 @@ use futures::future::LocalBoxFuture;
 use crate::tools::Tool;
 
 mod cache;
+mod priority;
 mod startup;
 
 const ALL: &[Bench] = &[
     Bench { name: "cache", tools: cache::TOOLS, run: |args| Box::pin(cache::run(args)) },
+    Bench { name: "priority", tools: priority::TOOLS, run: |args| Box::pin(priority::run(args)) },
     Bench { name: "startup", tools: startup::TOOLS, run: |_| Box::pin(startup::run()) },
 ];
 

@@ -41,17 +41,12 @@ impl View {
             matters.then(|| Signal::Endpoint(change.key.clone()))
         });
 
-        let slices = Watch::new(&self.slices).with_managed_fields().trim(|mut slice| {
-            author::trim(&mut slice.metadata);
-            Some(slice)
-        });
-        follow(runtime, signals, slices, |change| {
-            let by_cilium = change.both().any(|slice| Author::of(slice) == Some(Author::CiliumOperator));
-            by_cilium
-                .then_some(Signal::Setup)
-                .into_iter()
-                .chain([Signal::Slice(change.key.name.as_str().into())])
-        });
+        // Slices are listed after the endpoints, so that each entry is held once for both.
+        self.slices.set_availability(Availability::Loading);
+        let slices = self.slices.clone();
+        runtime
+            .ready_when("the slices have been read", move || slices.availability() != Availability::Loading);
+        tokio::spawn(self.clone().watch_slices(runtime.clone(), signals.clone()));
 
         follow(runtime, signals, named(&self.crds, &crd_name::<CiliumEndpointSlice>()), |_| [Signal::Setup]);
         let operator = named(&self.deployments, CILIUM_OPERATOR).within(self.observed.cilium_namespace());
@@ -60,6 +55,25 @@ impl View {
             let nodes = Watch::new(&self.nodes).trim(|node| Some(anonymous(node)));
             follow(runtime, signals, nodes, |change| change.affects(|_| ()).then_some(Signal::Setup));
         }
+    }
+
+    async fn watch_slices(self, runtime: Runtime, signals: Signals) {
+        self.endpoints.loaded().await;
+        let slices = Watch::new(&self.slices).with_managed_fields().trim(move |mut slice| {
+            author::trim(&mut slice.metadata);
+            for entry in &mut slice.endpoints {
+                let endpoint = self.endpoints.get(&Key::namespaced(&slice.namespace, &entry.name));
+                if let Some(same) = endpoint.and_then(|it| it.entry.clone().ok()).filter(|it| it == entry) {
+                    *entry = same;
+                }
+            }
+            Some(slice)
+        });
+        follow(&runtime, &signals, slices, |change| {
+            let by_cilium = change.both().any(|slice| Author::of(slice) == Some(Author::CiliumOperator));
+            let slice = Signal::Slice(change.key.name.as_str().into());
+            by_cilium.then_some(Signal::Setup).into_iter().chain([slice])
+        });
     }
 
     pub fn is_loading(&self) -> bool {

@@ -71,18 +71,39 @@ pub async fn run(cluster: &Cluster, options: &Options) -> Result<Vec<Target>> {
         println!("{:<26}{:.2} writes a second, {} slices queued", "", figures.writes_a_second, figures.depth);
         anyhow::Ok(figures)
     };
-    let backlog = |flags| Scenario { flags, load: &standard, probed: &priority, probes: options.probes, gap: TOKEN * 3 / 2 };
+    let backlog = |flags| Scenario {
+        flags,
+        load: &standard,
+        probed: &priority,
+        probes: options.probes,
+        gap: TOKEN * 3 / 2,
+    };
     let lanes = measure("two lanes", backlog(&[]), ["priority", "standard"]).await?;
-    let single = measure("--ces-single-queue", backlog(&["--ces-single-queue"]), ["priority", "standard"]).await?;
-    let saturated = Scenario { flags: &[], load: &priority, probed: &standard, probes: options.probes / 8, gap: TOKEN * 10 };
+    let single =
+        measure("--ces-single-queue", backlog(&["--ces-single-queue"]), ["priority", "standard"]).await?;
+    let saturated = Scenario {
+        flags: &[],
+        load: &priority,
+        probed: &standard,
+        probes: options.probes / 8,
+        gap: TOKEN * 10,
+    };
     measure("priority saturates", saturated, ["standard", "priority"]).await?;
 
     let p99 = lanes.probes.percentile(99);
     let gain = single.probes.percentile(99).div_duration_f64(p99);
     let throughput = lanes.writes_a_second / single.writes_a_second;
     Ok(vec![
-        Target { wanted: "priority p99 under two token intervals", measured: format!("{p99:.0?}"), met: p99 < 2 * TOKEN },
-        Target { wanted: "at least 50x lower than in one queue", measured: format!("{gain:.0}x"), met: gain >= 50.0 },
+        Target {
+            wanted: "priority p99 under two token intervals",
+            measured: format!("{p99:.0?}"),
+            met: p99 < 2 * TOKEN,
+        },
+        Target {
+            wanted: "at least 50x lower than in one queue",
+            measured: format!("{gain:.0}x"),
+            met: gain >= 50.0,
+        },
         Target {
             wanted: "throughput within 5% of one queue's",
             measured: format!("{throughput:.3}x"),
@@ -121,7 +142,8 @@ impl Scenario<'_> {
                 sleep_until(from + *after).await;
                 change(namespace, &format!("probe-{number}")).await
             };
-            let probes = try_join_all(arrivals.iter().zip(self.probed.iter().cycle()).enumerate().map(probe)).await?;
+            let probes =
+                try_join_all(arrivals.iter().zip(self.probed.iter().cycle()).enumerate().map(probe)).await?;
             let window = from..from + arrivals.last().copied().unwrap_or_default();
             let writes = history.sightings()?.iter().filter(|seen| window.contains(&seen.at)).count();
             let writes_a_second = f64::from(u32::try_from(writes)?) / (window.end - from).as_secs_f64();
@@ -138,7 +160,8 @@ impl Scenario<'_> {
 
     /// Steps of the golden ratio spread the gaps evenly, so that probes meet every phase of the token clock.
     fn arrivals(&self) -> Vec<Duration> {
-        let gaps = (0..self.probes).map(|number| self.gap.mul_f64(1.0 + 2.0 * (f64::from(number) * 0.618_034).fract()));
+        let gaps = (0..self.probes)
+            .map(|number| self.gap.mul_f64(1.0 + 2.0 * (f64::from(number) * 0.618_034).fract()));
         gaps.scan(Duration::ZERO, |at, gap| Some(std::mem::replace(at, *at + gap))).collect()
     }
 }

@@ -14,7 +14,8 @@ mod scale;
 pub const TOOLS: &[Tool] = &[Tool::Kubernetes];
 
 /// The flags of a writer that never waits for a token.
-const UNLIMITED: [&str; 2] = ["--write-endpoint-slices", r#"--ces-rate-limits=[{"nodes":0,"limit":10000,"burst":100}]"#];
+const UNLIMITED: [&str; 2] =
+    ["--write-endpoint-slices", r#"--ces-rate-limits=[{"nodes":0,"limit":10000,"burst":100}]"#];
 
 #[derive(Parser)]
 #[command(name = "hack/bench priority", no_binary_name = true)]

@@ -24,7 +24,10 @@ pub async fn run(cluster: &Cluster, endpoints: u32) -> Result<Vec<Target>> {
         let name = format!("checkout-7d9c6b5f48-{number:05}");
         Endpoint::new(&namespaces[number as usize % NAMESPACES], &name, identity).of_pod(number)
     };
-    println!("\n{:>9}{:>20}{:>18}{:>20}", "endpoints", "CPU per change, ms", "peak MiB, fill", "peak MiB, adoption");
+    println!(
+        "\n{:>9}{:>20}{:>18}{:>20}",
+        "endpoints", "CPU per change, ms", "peak MiB, fill", "peak MiB, adoption"
+    );
     let (mut costs, mut peak, mut filled) = (Vec::new(), 0, 0);
     for size in [endpoints / 10, endpoints] {
         agents.put_all((filled..size).map(|number| endpoint(number, 1000 + number))).await?;
@@ -48,13 +51,20 @@ pub async fn run(cluster: &Cluster, endpoints: u32) -> Result<Vec<Target>> {
         let after_changes = operator.process().peak_rss()?;
         operator.stop().await?;
         let [fill, adoption] = [after_fill, after_changes].map(|bytes| bytes.div_ceil(MIB));
-        println!("{size:>9}{:>20.2}{fill:>18}{adoption:>20}", cost.div_duration_f64(Duration::from_millis(1)));
+        println!(
+            "{size:>9}{:>20.2}{fill:>18}{adoption:>20}",
+            cost.div_duration_f64(Duration::from_millis(1))
+        );
         costs.push(cost);
         peak = peak.max(fill).max(adoption);
     }
     let growth = costs[1].div_duration_f64(costs[0]);
     Ok(vec![
-        Target { wanted: "CPU per change within 1.25x at ten times the size", measured: format!("{growth:.2}x"), met: growth <= 1.25 },
+        Target {
+            wanted: "CPU per change within 1.25x at ten times the size",
+            measured: format!("{growth:.2}x"),
+            met: growth <= 1.25,
+        },
         Target { wanted: "memory under 60 MiB", measured: format!("{peak} MiB"), met: peak < 60 },
     ])
 }
