@@ -30,14 +30,13 @@ spec:
     - jsonPath: .status.conditions[?(@.type=='Ready')].reason
       name: Reason
       type: string
-    - jsonPath: .metadata.creationTimestamp
-      name: Age
-      type: date
     - description: This side's address on the link to the first peer.
       jsonPath: .status.peers[0].connectCIDR
       name: Link
-      priority: 1
       type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
     name: v1alpha1
     schema:
       openAPIV3Schema:

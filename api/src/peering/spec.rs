@@ -35,14 +35,13 @@ use crate::{
         type_ = "string",
         json_path = ".status.conditions[?(@.type=='Ready')].reason"
     ),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(
         name = "Link",
         type_ = "string",
         json_path = ".status.peers[0].connectCIDR",
-        description = "This side's address on the link to the first peer.",
-        priority = 1
-    )
+        description = "This side's address on the link to the first peer."
+    ),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
 #[garde(allow_unvalidated)]

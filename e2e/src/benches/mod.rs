@@ -6,12 +6,16 @@ use futures::future::LocalBoxFuture;
 use crate::tools::Tool;
 
 mod cache;
+mod idle;
+mod peering;
 mod priority;
 mod startup;
 
 const ALL: &[Bench] = &[
     Bench { name: "cache", tools: cache::TOOLS, run: |args| Box::pin(cache::run(args)) },
     Bench { name: "priority", tools: priority::TOOLS, run: |args| Box::pin(priority::run(args)) },
+    Bench { name: "idle", tools: idle::TOOLS, run: |_| Box::pin(idle::run()) },
+    Bench { name: "peering", tools: peering::TOOLS, run: |_| Box::pin(peering::run()) },
     Bench { name: "startup", tools: startup::TOOLS, run: |_| Box::pin(startup::run()) },
 ];
 

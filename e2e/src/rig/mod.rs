@@ -24,6 +24,7 @@ pub mod process;
 pub mod status;
 pub mod verdict;
 mod wait;
+mod webhooks;
 
 pub use cluster::{Cluster, ClusterBuilder, Upstream};
 pub use envoy::Envoy;

@@ -3,6 +3,8 @@
 use crate::runner::Suite;
 
 mod cache;
+mod operator;
+mod peering;
 mod priority;
 mod rig;
 
@@ -12,7 +14,9 @@ pub fn all() -> Vec<Suite> {
     vec![
         rig::suite(),
         rig::ovn_suite(),
+        operator::suite(),
         cache::suite(),
         priority::suite(),
+        peering::suite(),
     ]
 }

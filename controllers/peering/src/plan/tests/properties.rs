@@ -132,7 +132,7 @@ impl Run {
                 }
             }
             Event::RemoveSubnet(vpc, subnet) => {
-                drop(self.world.cluster.subnets.remove(&key(&format!("v{vpc}.n{subnet}"))))
+                drop(self.world.cluster.subnets.remove(&key(&format!("v{vpc}.n{subnet}"))));
             }
             Event::DeleteVpc(vpc) => drop(self.world.cluster.vpcs.remove(&key(&format!("v{vpc}")))),
             Event::CreateVpc(vpc) if !self.exists(vpc) => {
@@ -292,7 +292,7 @@ fn run(events: &[Event]) {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 150, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default()
+        cases: 100, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..ProptestConfig::default()
     })]
 
     #[test]

@@ -1,0 +1,74 @@
+//! The baseline: a client that knows the final state in advance, and only writes it.
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, stream};
+use http::{Method, Request, header};
+use k8s_openapi::api::events::v1::Event;
+use kube::{
+    Resource, ResourceExt,
+    api::{ListParams, ObjectMeta},
+};
+use marline_api::{
+    foreign::kube_ovn::{Subnet, Vpc},
+    peering::VpcPeering,
+};
+use serde_json::json;
+
+use super::topology::{AT_ONCE, TENANT};
+use crate::rig::Cluster;
+
+/// One request, encoded before the clock starts.
+pub struct Write {
+    method: Method,
+    path: String,
+    body: Vec<u8>,
+}
+
+/// One write for each object that the operator left changed or made, Events last.
+pub async fn record(cluster: &Cluster) -> Result<Vec<Write>> {
+    fn patch<K: Resource<DynamicType = ()>>(object: &K, suffix: &str, body: &serde_json::Value) -> Write {
+        let path =
+            format!("{}/{}{suffix}", K::url_path(&(), object.meta().namespace.as_deref()), object.name_any());
+        Write { method: Method::PATCH, path, body: body.to_string().into() }
+    }
+    let (all, mut writes) = (ListParams::default(), Vec::new());
+    for one in cluster.all::<Subnet>().list(&all).await? {
+        writes.push(patch(
+            &one,
+            "",
+            &json!({ "metadata": { "annotations": one.annotations() }, "spec": one.spec }),
+        ));
+    }
+    for one in cluster.all::<Vpc>().list(&all).await? {
+        writes.push(patch(
+            &one,
+            "",
+            &json!({ "metadata": { "annotations": one.annotations() }, "spec": one.spec }),
+        ));
+    }
+    for one in cluster.all::<VpcPeering>().list(&all).await? {
+        writes.push(patch(&one, "/status", &json!({ "status": one.status })));
+    }
+    let events = cluster.namespaced::<Event>(TENANT).list(&all).await?;
+    for event in events.into_iter().filter(|event| event.reason.as_deref() == Some("Established")) {
+        let metadata = ObjectMeta { name: event.metadata.name.clone(), ..ObjectMeta::default() };
+        let body = serde_json::to_vec(&Event { metadata, ..event })?;
+        writes.push(Write { method: Method::POST, path: Event::url_path(&(), Some(TENANT)), body });
+    }
+    Ok(writes)
+}
+
+pub async fn replay(cluster: &Cluster, writes: Vec<Write>) -> Result<()> {
+    let client = &cluster.client();
+    let sends = stream::iter(writes).map(|Write { method, path, body }| async move {
+        let format =
+            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+        let request = Request::builder()
+            .method(method)
+            .uri(path)
+            .header(header::CONTENT_TYPE, format)
+            .header(header::ACCEPT, "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1");
+        anyhow::Ok(client.request_text(request.body(body)?).await.map(drop)?)
+    });
+    sends.buffer_unordered(AT_ONCE).try_collect().await
+}

@@ -1,0 +1,31 @@
+//! VpcPeering against a real API server and, where packets matter, real OVN.
+
+use crate::{
+    runner::{Suite, tests},
+    tools::Tool,
+};
+
+mod admission;
+mod cozystack;
+mod guests;
+mod lifecycle;
+mod manners;
+mod scene;
+mod transit;
+
+pub fn suite() -> Suite {
+    Suite::new(
+        "peering",
+        &[Tool::Kubernetes, Tool::Ovn],
+        tests![
+            cozystack::two_declarations_make_one_link,
+            transit::only_what_was_agreed_is_delivered => 400,
+            lifecycle::a_path_opens_and_closes_with_consent => 300,
+            lifecycle::a_hand_made_link_is_adopted_and_repaired,
+            guests::pods_and_machines_get_routes,
+            admission::a_new_overlap_is_denied_and_the_webhook_fails_open,
+            manners::drift_is_repaired_and_a_fight_is_reported,
+            manners::a_bad_object_or_a_lost_crd_tears_nothing_down,
+        ],
+    )
+}
