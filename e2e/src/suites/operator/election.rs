@@ -60,6 +60,8 @@ pub async fn only_the_holder_of_the_lease_writes() -> Result<()> {
     cluster.stop_api_server().await?;
     eventually("the leader steps down", || leads(&second, false)).await?;
     second.get("/healthz").await?;
+    // An API server that is starting refuses everything until it has read the roles.
+    cluster.allow_denials();
     cluster.start_api_server().await?;
     work(&cluster, "three").await?;
 

@@ -19,6 +19,11 @@ fn object(kind: &str, name: &str, spec: &Value) -> String {
         .to_string()
 }
 
+/// A text without its subscripts.
+fn plain(text: &str) -> String {
+    text.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect()
+}
+
 pub async fn the_server_agrees_with_the_admission_table() -> Result<()> {
     let cluster = Cluster::start().await?;
     let crds = marline_api::crds();
@@ -29,7 +34,9 @@ pub async fn the_server_agrees_with_the_admission_table() -> Result<()> {
             let verdict = async {
                 let Some(field) = &case.refused else { return cluster.apply(&manifest).await };
                 let refusal = cluster.refusal(&manifest).await?;
-                ensure!(refusal.contains(field), "the refusal does not name {field}: {refusal}");
+                // Server-side apply finds a repeated key itself, and names entries by key, not by position.
+                let by_key = refusal.contains("duplicate entries") && plain(&refusal).contains(&plain(field));
+                ensure!(by_key || refusal.contains(field), "the refusal does not name {field}: {refusal}");
                 Ok(())
             };
             verdict.await.with_context(|| format!("{kind}, {}", case.name))?;

@@ -1,7 +1,7 @@
-use std::{net::TcpListener, path::Path};
+use std::{net::TcpListener, path::Path, time::Duration};
 
-use anyhow::{Result, ensure};
-use tokio::process::Command;
+use anyhow::{Context, Result, ensure};
+use tokio::{process::Command, time::timeout};
 
 use crate::rig::{Cluster, Operator};
 
@@ -13,7 +13,8 @@ async fn fails(kubeconfig: &Path, arguments: &str, env: &[(&str, &str)], words: 
         .args(arguments.split_whitespace())
         .env("KUBECONFIG", kubeconfig)
         .envs(env.iter().copied());
-    let output = command.kill_on_drop(true).output().await?;
+    let output = timeout(Duration::from_secs(30), command.kill_on_drop(true).output()).await;
+    let output = output.with_context(|| format!("marline run {arguments} did not fail with {words:?}"))??;
     let said = String::from_utf8_lossy(&output.stderr);
     let is_clear = said.lines().count() == 1
         && said.starts_with("error: ")

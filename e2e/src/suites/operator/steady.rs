@@ -4,12 +4,14 @@ use anyhow::{Result, ensure};
 use marline_api::{cache::CacheTrackingPolicy, peering::VpcPeering};
 
 use crate::rig::{
-    Cluster, KubeOvn, Operator, Upstream, eventually, files_in, repo, stays, wait_ready, wait_reason,
+    Cluster, KubeOvn, Operator, Upstream,
+    audit::{Mark, OPERATOR},
+    eventually, files_in, repo, stays, wait_ready, wait_reason,
 };
 
 const QUIET: Duration = Duration::from_secs(5);
 
-async fn is_silent(cluster: &Cluster, since: crate::rig::audit::Mark) -> Result<()> {
+async fn is_silent(cluster: &Cluster, since: Mark) -> Result<()> {
     let writes = cluster.operator_writes_since(since).await?;
     ensure!(writes.is_empty(), "{}", writes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "));
     Ok(())
@@ -42,7 +44,7 @@ pub async fn a_missing_crd_is_a_status_and_a_converged_operator_is_silent() -> R
         wait_ready(&peerings, name).await?;
     }
 
-    // The cache's figures may lag by half a minute, so convergence is a restart that changes nothing twice.
+    // The cache's figures may lag by half a minute; a restart brings them up to date at once.
     operator.restart().await?;
     eventually("the operator comes to rest", || async {
         let mark = cluster.audit_mark().await?;
@@ -57,7 +59,7 @@ pub async fn a_missing_crd_is_a_status_and_a_converged_operator_is_silent() -> R
     let mark = cluster.audit_mark().await?;
     operator.restart().await?;
     stays("a restart writes nothing", QUIET, || is_silent(&cluster, mark)).await?;
-    for controller in ["peering", "priority", "cache"] {
+    for controller in ["peering", "listeners", "priority", "cache"] {
         operator.metric("marline_reconcile_duration_seconds_count", &[("controller", controller)]).await?;
     }
     let renewals = cluster.audit_since(mark).await?;
@@ -84,7 +86,7 @@ pub async fn peering_alone_needs_no_other_role() -> Result<()> {
     }
     wait_ready(&cluster.namespaced::<VpcPeering>("tenant-acme"), "hub").await?;
 
-    let can = ["auth", "can-i", "get", "secrets", "-n=tenant-acme", "--as", crate::rig::audit::OPERATOR];
+    let can = ["auth", "can-i", "get", "secrets", "-n=tenant-acme", "--as", OPERATOR];
     let answer = cluster.kubectl(&can).await.err().map(|error| error.to_string()).unwrap_or_default();
     ensure!(answer.trim_end().ends_with("no"), "peering's roles reach a tenant's Secrets: {answer}");
     Ok(())
