@@ -1,6 +1,7 @@
 //! The `marline` command: it parses flags and wires the other crates together.
 
 mod crds;
+mod envoy_bootstrap;
 mod run;
 
 use std::process::ExitCode;
@@ -23,12 +24,15 @@ enum Command {
     Run(Box<run::Args>),
     /// Print the CustomResourceDefinitions
     Crds(crds::Args),
+    /// Print the configuration that an Envoy of a fleet starts with
+    EnvoyBootstrap(envoy_bootstrap::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match parse().command {
         Command::Run(args) => run::main(&args),
         Command::Crds(args) => crds::main(&args),
+        Command::EnvoyBootstrap(args) => envoy_bootstrap::main(args),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

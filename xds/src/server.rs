@@ -37,9 +37,9 @@ const MAX_REQUEST_BYTES: usize = 64 << 20;
 pub struct Port(TcpListener);
 
 impl Port {
-    /// Binds the port, without yet answering on it.
-    pub async fn bind(address: SocketAddr) -> io::Result<Self> {
-        TcpListener::bind(address).await.map(Self)
+    /// A port that does not answer yet.
+    pub fn new(listener: TcpListener) -> Self {
+        Self(listener)
     }
 
     /// Closes each connection at once, so that its Envoy goes on to try another replica.
@@ -50,8 +50,8 @@ impl Port {
     }
 
     /// Serves until the future is dropped, which closes every connection. New connections use the latest
-    /// `identity`.
-    pub async fn serve(&self, xds: &Xds, identity: watch::Receiver<Identity>) -> Infallible {
+    /// `identity`, and are turned away while there is none.
+    pub async fn serve(&self, xds: &Xds, identity: watch::Receiver<Option<Identity>>) -> Infallible {
         let metrics = Metrics::new();
         let mut connections = JoinSet::new();
         loop {
@@ -59,7 +59,8 @@ impl Port {
                 accepted = self.accept() => accepted,
                 Some(_) = connections.join_next() => continue,
             };
-            let connection = converse(socket, identity.borrow().clone(), xds.clone(), metrics.clone());
+            let Some(identity) = identity.borrow().clone() else { continue };
+            let connection = converse(socket, identity, xds.clone(), metrics.clone());
             connections.spawn(async move {
                 if let Err(error) = connection.await {
                     tracing::info!(%peer, %error, "an xDS connection ended");
@@ -164,8 +165,8 @@ struct Metrics {
 impl Metrics {
     fn new() -> Self {
         let resources = global::meter("marline")
-            .u64_counter("marline_xds_resources_sent")
-            .with_description("Resources and removals sent to Envoys")
+            .u64_counter("marline.xds.resources.sent")
+            .with_description("Resources and removals sent to Envoys, by fleet and type.")
             .build();
         Self { resources }
     }

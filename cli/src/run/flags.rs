@@ -33,6 +33,10 @@ pub struct Args {
     #[arg(long, env = "MARLINE_XDS_ADDRESS", default_value = ":18000", value_name = "[IP]:PORT", value_parser = address)]
     pub xds_address: SocketAddr,
 
+    /// How long the certificates of xDS connections are valid; each is renewed well before it ends
+    #[arg(long, env = "MARLINE_XDS_CERTIFICATE_LIFETIME", default_value = "365d", value_name = "DURATION", value_parser = certificate_lifetime)]
+    pub xds_certificate_lifetime: Duration,
+
     /// Where to serve the admission webhooks
     #[arg(long, env = "MARLINE_WEBHOOK_ADDRESS", default_value = ":9443", value_name = "[IP]:PORT", value_parser = address)]
     pub webhook_address: SocketAddr,
@@ -91,4 +95,10 @@ fn lease_duration(text: &str) -> Result<Duration, &'static str> {
     let sensible = Duration::from_secs(1)..=Duration::from_hours(1);
     let duration = humantime::parse_duration(text).ok().filter(|duration| sensible.contains(duration));
     duration.ok_or("write a duration from 1s to 1h, such as 15s")
+}
+
+fn certificate_lifetime(text: &str) -> Result<Duration, &'static str> {
+    let sensible = Duration::from_secs(5)..=Duration::from_hours(3 * 365 * 24);
+    let duration = humantime::parse_duration(text).ok().filter(|duration| sensible.contains(duration));
+    duration.ok_or("write a duration from 5s to 1095d, such as 90d")
 }

@@ -39,6 +39,7 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     let http = listen("--http-address", args.http_address).await?;
     let webhook =
         listen_if(args.runs(Controller::Peering), "--webhook-address", args.webhook_address).await?;
+    let xds = listen_if(args.runs(Controller::Listeners), "--xds-address", args.xds_address).await?;
     let client = marline_kit::connect(concat!("marline/", env!("CARGO_PKG_VERSION"))).await?;
     let terminated = termination()?;
 
@@ -47,14 +48,23 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     let runtime = Runtime::start(client, lease).await?;
     tracing::info!(version = VERSION, controllers = ?args.controllers, "starting");
 
-    if args.runs(Controller::Peering) || args.runs(Controller::Listeners) {
-        let authority = certs::keep_authority(&runtime, "marline-ca");
-        if let Some(webhook) = webhook {
-            peering::start(&runtime, &args.peering, webhook, &authority);
-        }
+    let authority = (args.runs(Controller::Peering) || args.runs(Controller::Listeners))
+        .then(|| certs::keep_authority(&runtime, "marline-ca"));
+    if let (Some(webhook), Some(authority)) = (webhook, &authority) {
+        peering::start(&runtime, &args.peering, webhook, authority);
     }
-    if args.runs(Controller::Listeners) || args.runs(Controller::Cache) {
-        let (_secrets, _config_maps) = caches::start(&runtime, args.runs(Controller::Cache));
+    let caches = (args.runs(Controller::Listeners) || args.runs(Controller::Cache))
+        .then(|| caches::start(&runtime, args.runs(Controller::Cache)));
+    if let (Some(xds_listener), Some(authority), Some((secrets, config_maps))) = (xds, authority, caches) {
+        let certificate_lifetime = args.xds_certificate_lifetime;
+        let settings = marline_listeners::Settings {
+            xds_listener,
+            authority,
+            certificate_lifetime,
+            secrets,
+            config_maps,
+        };
+        marline_listeners::spawn(&runtime, settings);
     }
     if args.runs(Controller::Priority) {
         marline_priority::spawn(&runtime, args.priority.settings());

@@ -1,0 +1,56 @@
+//! `marline envoy-bootstrap`.
+
+use std::{fs, io::Write, num::NonZeroU16, path::PathBuf};
+
+use anyhow::Context;
+use marline_xds::{Bootstrap, FleetId, XdsAddress};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The EnvoyFleet that this Envoy is of
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    fleet: FleetId,
+
+    /// Where Envoy reaches marline's xDS port
+    #[arg(long, value_name = "HOST:PORT")]
+    xds_address: XdsAddress,
+
+    /// Where Envoy finds tls.crt, tls.key and ca.crt of the fleet's -xds Secret
+    #[arg(long, value_name = "DIR")]
+    cert_dir: PathBuf,
+
+    /// Write two small files here, through which Envoy follows a renewed certificate without a restart
+    #[arg(long, value_name = "DIR")]
+    sds_dir: Option<PathBuf>,
+
+    /// The Unix socket of Envoy's admin interface
+    #[arg(long, value_name = "PATH", default_value = "/tmp/envoy-admin.sock")]
+    admin_socket: PathBuf,
+
+    /// Answer 200 to GET /ready on this port once Envoy has its configuration
+    #[arg(long, value_name = "PORT")]
+    ready_port: Option<NonZeroU16>,
+
+    /// Write the bootstrap to this file, for an init container that has no shell
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn main(args: Args) -> anyhow::Result<()> {
+    let Args { fleet, xds_address, cert_dir, sds_dir, admin_socket, ready_port, output } = args;
+    if sds_dir.is_none() {
+        eprintln!("note: without --sds-dir, Envoy reads its xDS certificate only when it starts");
+    }
+    let ready_port = ready_port.map(NonZeroU16::get);
+    let bootstrap = Bootstrap { fleet, xds_address, cert_dir, sds_dir, admin_socket, ready_port };
+    let text = format!("{}\n", bootstrap.render());
+    for (file, content) in bootstrap.sds_files().into_iter().chain(output.clone().zip(Some(text.clone()))) {
+        (file.parent().map_or(Ok(()), fs::create_dir_all))
+            .and_then(|()| fs::write(&file, content))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    if output.is_none() {
+        std::io::stdout().write_all(text.as_bytes())?;
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! The Secret `<fleet>-xds`, whose certificate tells the xDS server which fleet an Envoy is of.
+//!
+//! It has a mark and no owner reference, as the garbage collector would follow that when the CRD is deleted.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::{ResourceExt, api::ObjectMeta};
+use marline_kit::{
+    Availability, Controller, Error, Key, Next, Obstacle, Outcome, Reason, Reconciler, Runtime, Store,
+    Verdict, Watch, Writer,
+    certs::{Authority, Identity, Role},
+    lean::LeanCache,
+};
+use serde_json::json;
+
+use super::{Shared, publish::Target, serve::Issuer};
+use crate::plan::fleet_id;
+
+const SUFFIX: &str = "-xds";
+const LABEL: &str = "marline.dev/xds-credentials";
+/// Names the fleet that the certificate was issued to, so that a copy made for another is replaced.
+const ISSUED_TO: &str = "marline.dev/fleet";
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
+
+pub struct Credentials {
+    shared: Arc<Shared>,
+    issuer: Issuer,
+    ours: Store<Secret>,
+    all: LeanCache<Secret>,
+    writer: Writer,
+}
+
+impl Reconciler for Credentials {
+    type Key = Key;
+
+    fn keys(&self) -> Vec<Key> {
+        let orphans = self.ours.keys().into_iter().filter_map(|secret| fleet_of(&secret));
+        self.shared.observed.fleets.keys().into_iter().chain(orphans).collect()
+    }
+
+    async fn reconcile(&self, fleet: &Key) -> Outcome {
+        let fleets = &self.shared.observed.fleets;
+        let authority = self.issuer.authority.borrow().clone();
+        let (Some(authority), Availability::Synced) = (authority, fleets.availability()) else {
+            return Ok(Next::OnChange);
+        };
+        let key = Key { name: format!("{}{SUFFIX}", fleet.name), ..fleet.clone() };
+        let secret = self.ours.get(&key);
+        if fleets.get(fleet).is_none() {
+            self.report(fleet, None);
+            if let Some(secret) = secret.filter(|_| fleets.unreadable(fleet).is_none()) {
+                self.writer.delete(&*secret).await?;
+            }
+            return Ok(Next::OnChange);
+        }
+        if let Some(left) = secret.as_ref().and_then(|secret| time_to_renewal(&authority, fleet, secret)) {
+            self.report(fleet, None);
+            return Ok(Next::After(left));
+        }
+        match self.write(&authority, fleet, &key, secret.as_deref()).await {
+            Ok(()) => Ok(Next::OnChange),
+            Err(Error::Stale) if secret.is_none() && self.is_someone_elses(&key) => {
+                let message =
+                    format!("Secret {key} exists and is not marline's: delete it, or rename the fleet");
+                self.report(fleet, Some(Verdict::stalled(Reason::FieldContested, message)));
+                Ok(Next::After(LOOK_AGAIN))
+            }
+            Err(error) => {
+                self.report(
+                    fleet,
+                    Obstacle::Failed(error.clone()).verdict(format_args!("Secret {key}"), "data"),
+                );
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Credentials {
+    pub fn new(
+        runtime: &Runtime,
+        controller: &mut Controller<Key>,
+        shared: &Arc<Shared>,
+        issuer: Issuer,
+        all: LeanCache<Secret>,
+    ) -> Self {
+        let ours = Store::default();
+        controller
+            .watch(Watch::new(&ours).configure(|config| config.labels(LABEL)), |change| fleet_of(change.key));
+        let (mut authority, queue) = (issuer.authority.clone(), controller.queue());
+        runtime.spawn("listeners-authority", async move {
+            while authority.changed().await.is_ok() {
+                queue.add_all();
+            }
+        });
+        Self { shared: shared.clone(), issuer, ours, all, writer: runtime.writer("marline-certs") }
+    }
+
+    async fn write(
+        &self,
+        authority: &Authority,
+        fleet: &Key,
+        key: &Key,
+        existing: Option<&Secret>,
+    ) -> Result<(), Error> {
+        let issued = authority.issue(
+            Role::Client,
+            &fleet_id(fleet).common_name(),
+            &[],
+            Timestamp::now(),
+            self.issuer.lifetime,
+        );
+        let Identity { certificate, key: private_key } =
+            issued.map_err(|error| Error::Refused(error.to_string()))?;
+        let data =
+            [("tls.crt", certificate), ("tls.key", private_key), ("ca.crt", authority.certificate().into())];
+        let data = BTreeMap::from(data.map(|(name, pem)| (name.to_owned(), ByteString(pem.into()))));
+        let annotations = BTreeMap::from([(ISSUED_TO.to_owned(), fleet.to_string())]);
+        let version = if let Some(secret) = existing {
+            self.writer.merge(secret, json!({"metadata": {"annotations": annotations}, "data": data})).await?
+        } else {
+            let metadata = ObjectMeta {
+                namespace: key.namespace.clone(),
+                name: Some(key.name.clone()),
+                labels: Some([(LABEL.to_owned(), "true".to_owned())].into()),
+                annotations: Some(annotations),
+                ..ObjectMeta::default()
+            };
+            let type_ = Some("kubernetes.io/tls".into());
+            self.writer.create(&Secret { metadata, type_, data: Some(data), ..Secret::default() }).await?
+        };
+        self.ours.shows(version).await;
+        Ok(())
+    }
+
+    fn is_someone_elses(&self, key: &Key) -> bool {
+        self.all.records(|records| records.get(key).is_some_and(|record| record.label(LABEL).is_none()))
+    }
+
+    fn report(&self, fleet: &Key, trouble: Option<Verdict>) {
+        let mut troubles = self.shared.credential_trouble.lock();
+        if troubles.remove(fleet) != trouble {
+            self.shared.to_publish.add(Target::Fleet(fleet.clone()));
+        }
+        troubles.extend(trouble.map(|trouble| (fleet.clone(), trouble)));
+    }
+}
+
+fn fleet_of(secret: &Key) -> Option<Key> {
+    Some(Key { name: secret.name.strip_suffix(SUFFIX)?.into(), ..secret.clone() })
+}
+
+/// `None` if the Secret is due, damaged, or another fleet's or authority's.
+fn time_to_renewal(authority: &Authority, fleet: &Key, secret: &Secret) -> Option<Duration> {
+    let text = |name| String::from_utf8(secret.data.as_ref()?.get(name)?.0.clone()).ok();
+    let is_ours = secret.annotations().get(ISSUED_TO) == Some(&fleet.to_string())
+        && text("ca.crt")? == authority.certificate();
+    let identity = Identity { certificate: text("tls.crt")?, key: text("tls.key")? };
+    authority.time_to_renewal(&identity, Timestamp::now()).filter(|_| is_ours)
+}

@@ -1,0 +1,209 @@
+//! The writes: statuses, and the ports of a fleet's Service.
+
+use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{Service, ServiceStatus};
+use marline_api::{
+    Condition,
+    listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, Reason},
+};
+use marline_kit::{
+    Edit, Error, Keeper, Key, Next, Outcome, Reconciler, Runtime, Severity, StatusWriter, Writer, is_paused,
+    stamp,
+};
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::Shared;
+use crate::plan::{PORTS_ERROR, PROGRAMMED, SERVED};
+
+const MANAGER: &str = "marline-listeners";
+/// Envoy usually answers well within this, which saves writing `Pending` first.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// How long Envoys get to find a new leader before the status counts them as gone.
+const RECONNECT_GRACE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Target {
+    Fleet(Key),
+    Set(Key),
+    Service(Key),
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Fleet(key) => write!(f, "EnvoyFleet {key}"),
+            Self::Set(key) => write!(f, "ListenerSet {key}"),
+            Self::Service(key) => write!(f, "Service {key}"),
+        }
+    }
+}
+
+pub struct Publisher {
+    shared: Arc<Shared>,
+    writer: Writer,
+    keeper: Keeper,
+    fleets: StatusWriter<EnvoyFleet>,
+    sets: StatusWriter<ListenerSet>,
+    /// Since when each target's status has been held back for being `Pending`.
+    held_back: Mutex<HashMap<Target, Instant>>,
+}
+
+impl Reconciler for Publisher {
+    type Key = Target;
+
+    /// The first plan of a term asks for all that is needed.
+    fn keys(&self) -> Vec<Target> {
+        Vec::new()
+    }
+
+    async fn reconcile(&self, target: &Target) -> Outcome {
+        let observed = &self.shared.observed;
+        let planned_at = self.shared.term.borrow().planned_at;
+        let Some(planned_at) =
+            planned_at.filter(|_| !observed.sets.is_missing() && !observed.fleets.is_missing())
+        else {
+            return Ok(Next::OnChange);
+        };
+        let held_since = self.held_back.lock().remove(target).unwrap_or_else(Instant::now);
+        let hold_back = |conditions: &[Condition]| {
+            let left =
+                PATIENCE.checked_sub(held_since.elapsed()).filter(|_| conditions.iter().any(is_pending))?;
+            self.held_back.lock().insert(target.clone(), held_since);
+            Some(Next::After(left))
+        };
+        match target {
+            Target::Fleet(key) => {
+                self.fleet(key, RECONNECT_GRACE.checked_sub(planned_at.elapsed()), hold_back).await
+            }
+            Target::Set(key) => self.set(key, hold_back).await,
+            Target::Service(key) => self.service(key, hold_back).await,
+        }
+    }
+}
+
+impl Publisher {
+    pub fn new(runtime: &Runtime, shared: &Arc<Shared>) -> Self {
+        let writer = runtime.writer(MANAGER);
+        Self {
+            shared: shared.clone(),
+            keeper: Keeper::new(writer.clone()),
+            fleets: StatusWriter::new(writer.clone(), &shared.observed.fleets),
+            sets: StatusWriter::new(writer.clone(), &shared.observed.sets)
+                .with_nested("listeners", &["name"]),
+            writer,
+            held_back: Mutex::default(),
+        }
+    }
+
+    async fn set(&self, key: &Key, hold_back: impl Fn(&[Condition]) -> Option<Next>) -> Outcome {
+        let Shared { observed, planner, xds, .. } = &*self.shared;
+        let Some(set) = observed.sets.get(key) else {
+            return self.sets.report_unreadable(key).await.map(|()| Next::OnChange);
+        };
+        let Some(status) = planner.read().await.set_status(&set, xds) else { return Ok(Next::OnChange) };
+        if let Some(later) = status.listeners.iter().find_map(|listener| hold_back(&listener.conditions)) {
+            return Ok(later);
+        }
+        self.sets.write(&set, &status).await.map(|()| Next::OnChange)
+    }
+
+    async fn fleet(
+        &self,
+        key: &Key,
+        grace: Option<Duration>,
+        hold_back: impl Fn(&[Condition]) -> Option<Next>,
+    ) -> Outcome {
+        let Shared { observed, planner, xds, credential_trouble, .. } = &*self.shared;
+        let Some(fleet) = observed.fleets.get(key) else {
+            return self.fleets.report_unreadable(key).await.map(|()| Next::OnChange);
+        };
+        let trouble = credential_trouble.lock().get(key).cloned();
+        let Some(status) = planner.read().await.fleet_status(&fleet, xds, trouble) else {
+            return Ok(Next::OnChange);
+        };
+        let grace =
+            grace.filter(|_| fleet.status.as_ref().is_some_and(|before| awaits_envoys(before, &status)));
+        if let Some(later) = grace.map(Next::After).or_else(|| hold_back(&status.conditions)) {
+            return Ok(later);
+        }
+        self.fleets.write(&fleet, &status).await.map(|()| Next::OnChange)
+    }
+
+    /// Makes one write at most: the watch brings the Service back for the next.
+    async fn service(&self, key: &Key, hold_back: impl Fn(&[Condition]) -> Option<Next>) -> Outcome {
+        let Shared { observed, planner, xds, .. } = &*self.shared;
+        let Some(service) = observed.services.get(key) else { return Ok(Next::OnChange) };
+        let ports = planner.read().await.service_ports(&service, xds);
+        let obstacle = match ports {
+            None => None,
+            // The whole list, not an apply: dropping a port from an apply would also delete it after its
+            // owner has adopted it, and would not delete it after a restore.
+            Some(ports) => match self
+                .keeper
+                .edit(&observed.services, &service, Edit::Merge(json!({"spec": {"ports": ports}})))
+                .await
+            {
+                Ok(()) => return Ok(Next::OnChange),
+                Err(obstacle) => Some(obstacle),
+            },
+        };
+        let verdict = obstacle
+            .as_ref()
+            .and_then(|obstacle| obstacle.verdict(format_args!("Service {key}"), "spec.ports"));
+        if verdict.is_some() || obstacle.is_none() {
+            self.shared.publish(&planner.write().await.note_port_obstacle(&service, verdict));
+        }
+
+        let status = planner.read().await.service_status(&service, xds);
+        if let Some(status) = status.filter(|_| !is_paused(&*service)) {
+            let served = status.conditions.iter().flatten().find(|condition| condition.type_ == SERVED);
+            if let Some(later) = served.and_then(|served| hold_back(std::slice::from_ref(served))) {
+                return Ok(later);
+            }
+            self.write_service_status(&service, status).await?;
+        }
+        obstacle.map_or(Ok(Next::OnChange), |obstacle| obstacle.outcome())
+    }
+
+    async fn write_service_status(&self, service: &Service, mut status: ServiceStatus) -> Result<(), Error> {
+        let before = service.status.clone().unwrap_or_default();
+        let previous = before.conditions.as_deref().unwrap_or_default();
+        let is_ours =
+            |condition: &&mut Condition| [PORTS_ERROR, PROGRAMMED, SERVED].contains(&&*condition.type_);
+        for condition in status.conditions.iter_mut().flatten().filter(is_ours) {
+            stamp(condition, previous, Timestamp::now());
+        }
+        if status == before {
+            return Ok(());
+        }
+        let version = self.writer.replace_status(service, serde_json::to_value(&status)?).await?;
+        let served =
+            |conditions: &[Condition]| conditions.iter().find(|condition| condition.type_ == SERVED).cloned();
+        let news = served(status.conditions.as_deref().unwrap_or_default()).filter(|now| {
+            served(previous).is_none_or(|was| (&was.reason, &was.message) != (&now.reason, &now.message))
+        });
+        if let Some(news) = news {
+            let severity =
+                if news.status == "True" || is_pending(&news) { Severity::Normal } else { Severity::Warning };
+            self.writer.event(service, severity, &news.reason, &news.message).await;
+        }
+        self.shared.observed.services.shows(version).await;
+        Ok(())
+    }
+}
+
+fn is_pending(condition: &Condition) -> bool {
+    condition.reason == <&str>::from(Reason::Pending)
+}
+
+/// Whether a status may differ from the last only because the Envoys have not all come back and answered.
+fn awaits_envoys(before: &EnvoyFleetStatus, now: &EnvoyFleetStatus) -> bool {
+    before.observed_generation == now.observed_generation
+        && (now.connected_envoys < before.connected_envoys
+            || now.rejections.len() < before.rejections.len()
+            || (now.conditions.iter().any(is_pending) && !before.conditions.iter().any(is_pending)))
+}

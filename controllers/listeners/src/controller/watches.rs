@@ -1,0 +1,102 @@
+//! What is watched, how much of it is kept, and which change each event is.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::api::core::v1::{Namespace, Service};
+use kube::api::ObjectMeta;
+use marline_kit::{Controller, PAUSED, Watch};
+
+use super::{Shared, publish::Target};
+use crate::{
+    EndpointSlice,
+    observed::SERVICE_NAME,
+    plan::{Change, SOURCE_RANGES},
+};
+
+pub fn start(controller: &mut Controller<Change>, shared: &Arc<Shared>) {
+    let observed = &shared.observed;
+    let revision = |meta: &ObjectMeta| (meta.uid.clone(), meta.generation);
+
+    let to_publish = shared.to_publish.clone();
+    controller.watch(Watch::new(&observed.fleets).primary(), move |change| {
+        let is_edit = change.new.is_none() || change.affects(|fleet| revision(&fleet.metadata));
+        if let Some(fleet) = change.new.filter(|_| !is_edit) {
+            to_publish.add(Target::Fleet(change.key.clone()));
+            to_publish.add(Target::Service(crate::observed::service_of_fleet(fleet)));
+        }
+        is_edit.then(|| Change::Fleet(change.key.clone()))
+    });
+
+    let to_publish = shared.to_publish.clone();
+    let sets = Watch::new(&observed.sets).primary().trim(|mut set| {
+        set.metadata = ObjectMeta { generation: set.metadata.generation, ..essentials(set.metadata, &[]) };
+        Some(set)
+    });
+    controller.watch(sets, move |change| {
+        let is_edit = change.new.is_none() || change.affects(|set| revision(&set.metadata));
+        if !is_edit {
+            to_publish.add(Target::Set(change.key.clone()));
+        }
+        is_edit.then(|| Change::Set(change.key.clone()))
+    });
+
+    controller.watch(Watch::new(&observed.services).trim(|service| Some(trim_service(service))), |change| {
+        [Change::Service(change.key.clone())]
+    });
+
+    let slices = Watch::new(&observed.slices).configure(|config| config.labels(SERVICE_NAME));
+    controller.watch(slices.trim(|slice| Some(trim_slice(slice))), |change| {
+        change.both().filter_map(EndpointSlice::service).map(Change::Endpoints).collect::<Vec<_>>()
+    });
+
+    controller.watch(
+        Watch::new(&observed.namespaces).trim(|namespace| Some(trim_namespace(namespace))),
+        |change| {
+            change
+                .affects(|namespace| &namespace.metadata.labels)
+                .then(|| Change::Namespace(change.key.name.clone()))
+        },
+    );
+}
+
+/// What identifies an object and its version, and these annotations.
+fn essentials(meta: ObjectMeta, annotations: &[&str]) -> ObjectMeta {
+    let ObjectMeta { name, namespace, uid, resource_version, creation_timestamp, .. } = meta;
+    let annotations = only(meta.annotations, annotations);
+    ObjectMeta {
+        name,
+        namespace,
+        uid,
+        resource_version,
+        creation_timestamp,
+        annotations,
+        ..ObjectMeta::default()
+    }
+}
+
+fn only(map: Option<BTreeMap<String, String>>, keys: &[&str]) -> Option<BTreeMap<String, String>> {
+    let kept: BTreeMap<_, _> = map?.into_iter().filter(|(key, _)| keys.contains(&key.as_str())).collect();
+    (!kept.is_empty()).then_some(kept)
+}
+
+fn trim_service(mut service: Service) -> Service {
+    service.metadata = essentials(service.metadata, &[PAUSED, SOURCE_RANGES]);
+    if let Some(spec) = &mut service.spec {
+        spec.selector = None;
+    }
+    service
+}
+
+fn trim_slice(mut slice: EndpointSlice) -> EndpointSlice {
+    let labels = only(slice.metadata.labels.take(), &[SERVICE_NAME]);
+    slice.metadata = ObjectMeta { labels, ..essentials(slice.metadata, &[]) };
+    slice
+}
+
+fn trim_namespace(mut namespace: Namespace) -> Namespace {
+    let labels = namespace.metadata.labels.take();
+    Namespace {
+        metadata: ObjectMeta { labels, ..essentials(namespace.metadata, &[]) },
+        ..Namespace::default()
+    }
+}

@@ -1,0 +1,159 @@
+//! Settles rival claims: the holder keeps what it has, then the older tenant wins, then the first by name.
+
+use std::ops::Range;
+
+use marline_api::listeners::{Hostname, Listener, Protocol};
+
+use super::table::{Table, sibling_conflict};
+use crate::plan::{
+    Fault, Tenant,
+    front::{Front, Seat},
+    tenant::{Entry, Hold, Ruling, TenantPlan, Terms, held_back},
+};
+
+/// Rounds settle by the third; this only rules out a loop.
+const MAX_ROUNDS: usize = 8;
+
+/// How much of its claim a listener holds already, the most first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Unchanged,
+    HoldsPort,
+    HoldsHostname,
+    New,
+}
+
+/// Rules on every listener of `tenants`, which must include all of each other's rivals.
+pub(crate) fn arbitrate(front: &Front, tenants: &[(&Tenant, &TenantPlan)]) -> Vec<Vec<Ruling>> {
+    let held = |plan: &TenantPlan| plan.holds().into_iter().map(|(_, hold)| hold).collect();
+    let mut holds: Vec<Vec<Hold>> = tenants.iter().map(|(_, plan)| held(plan)).collect();
+    let mut rulings = Vec::new();
+    // A round can end a hold that kept a rival out. Going on until nothing changes gives the result that a
+    // restart, which knows only the last holds, will reach too.
+    for _ in 0..MAX_ROUNDS {
+        rulings = round(front, tenants, &holds);
+        let after: Vec<Vec<_>> =
+            rulings.iter().map(|all| all.iter().map(|one| one.hold.clone()).collect()).collect();
+        if after == std::mem::replace(&mut holds, after.clone()) {
+            break;
+        }
+    }
+    rulings
+}
+
+fn round(front: &Front, tenants: &[(&Tenant, &TenantPlan)], holds: &[Vec<Hold>]) -> Vec<Vec<Ruling>> {
+    let mut by_age: Vec<_> = (0..tenants.len()).collect();
+    by_age.sort_by_key(|&index| (tenants[index].1.birth, tenants[index].0.key(), tenants[index].0));
+
+    let mut table = Table::default();
+    let mut rulings = vec![Vec::new(); tenants.len()];
+    let mut queue: Vec<(Rank, usize, Range<usize>)> = Vec::new();
+    for index in by_age {
+        let ((tenant, plan), holds) = (tenants[index], &holds[index]);
+        for entry in &plan.entries {
+            let hostname = keep_hostname(&mut table, tenant, entry, holds);
+            let fault = entry.wanted.clone().err().unwrap_or_else(held_back);
+            rulings[index].push(Ruling::refused(fault, Hold { hostname, port: None }));
+        }
+        let ranks = plan.entries.iter().map(|entry| rank(front, entry, holds));
+        match plan.terms {
+            Terms::EachAlone => queue.extend(ranks.enumerate().map(|(at, rank)| (rank, index, at..at + 1))),
+            _ => queue.push((ranks.max().unwrap_or(Rank::New), index, 0..plan.entries.len())),
+        }
+    }
+    queue.sort_by_key(|(rank, ..)| *rank);
+
+    for (rank, index, together) in queue {
+        let (tenant, plan) = tenants[index];
+        for at in together.clone() {
+            rule(&mut table, tenant, plan, at, rank, &mut rulings[index][at]);
+        }
+        let together = &mut rulings[index][together];
+        if matches!(plan.terms, Terms::Closed(_)) || together.iter().any(|ruling| ruling.seat.is_err()) {
+            for ruling in together {
+                if let Ok(seat) = ruling.seat {
+                    table.vacate(seat);
+                    *ruling = Ruling::refused(held_back(), Hold::default());
+                }
+            }
+        }
+    }
+    for ((_, plan), rulings) in tenants.iter().zip(&mut rulings) {
+        for (entry, ruling) in plan.entries.iter().zip(rulings) {
+            place_among_neighbours(front, &table, &entry.listener, ruling);
+        }
+    }
+    rulings
+}
+
+/// Reserves whatever the tenant both holds and still asks for, so that no edit to the listener's port,
+/// protocol or name opens a gap for another namespace.
+fn keep_hostname<'a>(
+    table: &mut Table<'a>,
+    tenant: &'a Tenant,
+    entry: &Entry,
+    holds: &[Hold],
+) -> Option<Hostname> {
+    let wanted = entry.listener.hostname.as_ref().filter(|_| entry.may_hold_hostname)?;
+    let held = holds.iter().filter_map(|hold| hold.hostname.as_ref()).filter(|held| held.overlaps(wanted));
+    let common = held.map(|held| if wanted.covers(held) { held } else { wanted });
+    common.filter(|hostname| table.reserve(hostname, tenant.namespace())).min().cloned()
+}
+
+fn rank(front: &Front, entry: &Entry, holds: &[Hold]) -> Rank {
+    let (Ok(seat), listener) = (&entry.wanted, &entry.listener) else { return Rank::New };
+    let same_port = |(number, protocol): (u16, Protocol)| {
+        number == seat.port.number && protocol.transport() == seat.port.transport
+    };
+    let of = |hold: &Hold| match hold {
+        _ if *hold == full_hold(listener, *seat) => Rank::Unchanged,
+        Hold { port: Some(port), .. } if same_port(*port) && !front.is_shared(seat.port) => Rank::HoldsPort,
+        Hold { hostname: held @ Some(_), .. } if *held == listener.hostname => Rank::HoldsHostname,
+        _ => Rank::New,
+    };
+    holds.iter().map(of).min().unwrap_or(Rank::New)
+}
+
+fn rule<'a>(
+    table: &mut Table<'a>,
+    tenant: &'a Tenant,
+    plan: &'a TenantPlan,
+    at: usize,
+    rank: Rank,
+    ruling: &mut Ruling,
+) {
+    let Entry { listener, wanted: Ok(seat), .. } = &plan.entries[at] else { return };
+    let conflict = conflict_within(plan, listener, *seat);
+    // Both sides of a conflict within a set are refused, but a slip like that must not cost it what it holds.
+    if conflict.is_none() || rank <= Rank::HoldsPort {
+        ruling.seat = table.seat(tenant, listener, *seat).map(|()| *seat);
+        if ruling.seat.is_ok() {
+            ruling.hold = full_hold(listener, *seat);
+        }
+    }
+    if let Some(conflict) = conflict {
+        ruling.seat = Err(conflict);
+    }
+}
+
+fn conflict_within(plan: &TenantPlan, listener: &Listener, seat: Seat) -> Option<Fault> {
+    let mut siblings =
+        plan.entries.iter().filter(|other| other.wanted == Ok(seat) && other.listener.name != listener.name);
+    siblings.find_map(|sibling| sibling_conflict(seat.port, listener, &sibling.listener))
+}
+
+fn full_hold(listener: &Listener, seat: Seat) -> Hold {
+    Hold { hostname: listener.hostname.clone(), port: Some((seat.port.number, listener.protocol)) }
+}
+
+fn place_among_neighbours(front: &Front, table: &Table<'_>, listener: &Listener, ruling: &mut Ruling) {
+    let (Ok(seat), Protocol::Https, Some(hostname)) = (&ruling.seat, listener.protocol, &listener.hostname)
+    else {
+        return;
+    };
+    ruling.redirects = front.secure == Some(*seat)
+        && front.insecure.is_some_and(|insecure| !table.is_seated(insecure.port, Some(hostname)));
+    if hostname.is_wildcard() {
+        ruling.except = table.seated_under(seat.port, hostname);
+    }
+}

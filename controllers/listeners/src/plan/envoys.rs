@@ -1,0 +1,40 @@
+//! What the Envoys answered, as the planner asks for it.
+
+use marline_kit::Key;
+use marline_xds::{FleetId, Outcome, Report, Xds};
+
+/// The dataplane's side of a status.
+pub trait Envoys {
+    /// What a fleet's Envoys made of one site.
+    fn outcome(&self, fleet: &Key, site: &str) -> Outcome;
+
+    /// How a fleet's Envoys are.
+    fn report(&self, fleet: &Key) -> Report;
+}
+
+/// For planning offline: one Envoy that accepts everything.
+pub struct Acknowledged;
+
+impl Envoys for Acknowledged {
+    fn outcome(&self, _: &Key, _: &str) -> Outcome {
+        Outcome::Accepted
+    }
+
+    fn report(&self, _: &Key) -> Report {
+        Report { envoys: 1, rejections: Vec::new() }
+    }
+}
+
+impl Envoys for Xds {
+    fn outcome(&self, fleet: &Key, site: &str) -> Outcome {
+        Xds::outcome(self, &fleet_id(fleet), site)
+    }
+
+    fn report(&self, fleet: &Key) -> Report {
+        Xds::report(self, &fleet_id(fleet))
+    }
+}
+
+pub(crate) fn fleet_id(fleet: &Key) -> FleetId {
+    FleetId::new(fleet.namespace.as_deref().unwrap_or_default(), &fleet.name)
+}

@@ -1,0 +1,184 @@
+//! The status of a Service: Kubernetes' mixed-protocol convention for those of a fleet's class, and one
+//! condition for the Service in front of a fleet.
+
+use k8s_openapi::api::core::v1::{
+    LoadBalancerIngress, LoadBalancerStatus, PortStatus, Service, ServicePort, ServiceStatus,
+};
+use marline_api::{Condition, listeners::Reason};
+use marline_kit::{Key, Verdict, condition};
+use marline_xds::Outcome;
+
+use super::{PORTS_ERROR, PROGRAMMED, Progress, SERVED, conditions, rejection_in};
+use crate::{
+    observed::class_of,
+    plan::{
+        Envoys, Fault, Planner, Tenant,
+        front::{Port, fleet_of_service},
+        tenant::{TenantPlan, Terms, served_ports, service_ports},
+    },
+};
+
+/// How one port of a tenant's Service stands.
+enum State {
+    Served,
+    /// Nothing is wrong with the port itself.
+    NotYet(Verdict),
+    AtFault(Fault),
+}
+
+impl Planner {
+    /// What a Service's status should be. All that is not marline's stays as it is.
+    pub fn service_status(&self, service: &Service, envoys: &impl Envoys) -> Option<ServiceStatus> {
+        let mut status = service.status.clone().unwrap_or_default();
+        let tenant = Tenant::Service(Key::of(service));
+        match self.progress(&tenant, envoys) {
+            Some(progress) if progress.plan.is_of(&service.metadata) => {
+                serve(&progress, service, &mut status);
+            }
+            Some(_) => return None,
+            None if TenantPlan::observe(&self.observed, &tenant).is_some() => return None,
+            None if conditions(service).iter().any(|condition| condition.type_ == SERVED) => {
+                // A change of type has cleared the ingress already, and another provider may have set its own.
+                if class_of(service).is_some() {
+                    status.load_balancer = Some(LoadBalancerStatus::default());
+                }
+                put(&mut status, SERVED, None);
+                put(&mut status, PORTS_ERROR, None);
+            }
+            None => {}
+        }
+
+        let fleet = fleet_of_service(&self.observed, &Key::of(service));
+        let ready = fleet
+            .as_ref()
+            .and_then(|fleet| fleet.status.as_ref()?.conditions.iter().find(|each| each.type_ == "Ready"));
+        if ready.is_some() || fleet.is_none() {
+            let repeated = ready.map(|ready| Condition {
+                type_: PROGRAMMED.into(),
+                observed_generation: None,
+                ..ready.clone()
+            });
+            put(&mut status, PROGRAMMED, repeated);
+        }
+        Some(status)
+    }
+}
+
+fn serve(progress: &Progress<'_, impl Envoys>, service: &Service, status: &mut ServiceStatus) {
+    let ports: Vec<_> =
+        service_ports(service).iter().map(|port| (port, state(progress, service, port))).collect();
+    let is_served = |(_, state): &(_, State)| matches!(state, State::Served);
+    let is_open = match progress.plan.terms {
+        Terms::EachAlone => ports.iter().any(is_served),
+        Terms::AllOrNothing | Terms::Closed(_) => ports.iter().all(is_served),
+    };
+    let addresses = progress.fleet.iter().filter(|_| is_open).flat_map(|fleet| &fleet.exposure.addresses);
+    let ingress = addresses.map(|address| LoadBalancerIngress {
+        // With the default, VIP, kube-proxy would take the fleet's address for this Service's own.
+        ip_mode: address.ip.as_ref().map(|_| "Proxy".into()),
+        ports: Some(ports.iter().map(|(port, state)| port_status(port, state)).collect()),
+        ..address.clone()
+    });
+    let ingress: Vec<_> = ingress.collect();
+    status.load_balancer = Some(LoadBalancerStatus { ingress: (!ingress.is_empty()).then_some(ingress) });
+
+    let fault = fault(progress.plan, &ports);
+    let waiting = ports
+        .iter()
+        .find_map(|(_, state)| if let State::NotYet(verdict) = state { Some(verdict.clone()) } else { None });
+    let bad_backend =
+        progress.plan.entries.iter().find_map(|entry| entry.bad_reference.as_ref()).map(Fault::verdict);
+    let served = (fault.as_ref().map(Fault::verdict).or(waiting).or(bad_backend))
+        .unwrap_or_else(|| Verdict::working(Reason::Programmed, "Envoy serves every port"));
+    let ports_error = match fault {
+        Some(fault) => Some(condition(PORTS_ERROR, true, fault.reason, fault.message)),
+        None => {
+            is_open.then(|| condition(PORTS_ERROR, false, Reason::Accepted, "the fleet accepts every port"))
+        }
+    };
+    put(status, PORTS_ERROR, ports_error);
+    put(status, SERVED, Some(served.condition(SERVED)));
+}
+
+fn state(progress: &Progress<'_, impl Envoys>, service: &Service, port: &ServicePort) -> State {
+    let parsed = Port::of(port);
+    let entry = progress
+        .plan
+        .entries
+        .iter()
+        .find(|entry| parsed.is_some_and(|port| *entry.listener.name == port.added_name()));
+    let (Some(parsed), Some(entry)) = (parsed, entry) else {
+        return State::AtFault(Fault::new(
+            Reason::UnsupportedProtocol,
+            "Envoy carries only TCP and UDP: remove the port",
+        ));
+    };
+    match progress.seat(entry) {
+        Err(fault) if fault.reason == Reason::Invalid => State::NotYet(fault.verdict()),
+        Err(fault) if fault.is_conflict() => {
+            State::AtFault(Fault { reason: Reason::PortUnavailable, ..fault })
+        }
+        Err(fault) => State::AtFault(fault),
+        Ok(_) => match progress.programmed(entry, remembered(service, parsed)) {
+            verdict if verdict.is_working() => State::Served,
+            verdict if verdict.reason == <&str>::from(Reason::Rejected) => {
+                State::AtFault(Fault::new(Reason::PortUnavailable, verdict.message))
+            }
+            verdict => State::NotYet(verdict),
+        },
+    }
+}
+
+/// What Envoy told an earlier leader of this port.
+fn remembered(service: &Service, port: Port) -> Option<Outcome> {
+    if served_ports(service).contains(&port) {
+        return Some(Outcome::Accepted);
+    }
+    let error = conditions(service).iter().find(|condition| condition.type_ == PORTS_ERROR)?;
+    rejection_in(error.message.split("; ").find(|part| part.starts_with(&format!("{port}: ")))?)
+}
+
+/// Everything that is wrong, port by port, under the reason of the first.
+fn fault(plan: &TenantPlan, ports: &[(&ServicePort, State)]) -> Option<Fault> {
+    let of_ports = ports.iter().filter_map(|(port, state)| match state {
+        State::AtFault(fault) => {
+            Some(Fault::new(fault.reason, format!("{}/{}: {}", port.port, protocol(port), fault.message)))
+        }
+        _ => None,
+    });
+    let setting = match &plan.terms {
+        Terms::Closed(fault) if fault.reason != Reason::Invalid => Some(fault.clone()),
+        _ => None,
+    };
+    setting
+        .into_iter()
+        .chain(of_ports)
+        .reduce(|all, next| Fault { message: format!("{}; {}", all.message, next.message), ..all })
+}
+
+fn port_status(port: &ServicePort, state: &State) -> PortStatus {
+    let reason = match state {
+        State::Served => None,
+        State::NotYet(verdict) => Some(verdict.reason),
+        State::AtFault(fault) => Some(fault.reason.into()),
+    };
+    // Only Kubernetes' own values may go without a domain.
+    let is_built_in = reason == Some(Reason::LoadBalancerMixedProtocolNotSupported.into());
+    let error = reason.map(|reason| format!("{}{reason}", if is_built_in { "" } else { "marline.dev/" }));
+    PortStatus { port: port.port, protocol: protocol(port).into(), error }
+}
+
+fn protocol(port: &ServicePort) -> &str {
+    port.protocol.as_deref().unwrap_or("TCP")
+}
+
+/// Sets or removes one condition, and leaves the others where they are.
+fn put(status: &mut ServiceStatus, type_: &str, new: Option<Condition>) {
+    let mut all = status.conditions.take().unwrap_or_default();
+    match (all.iter().position(|condition| condition.type_ == type_), new) {
+        (Some(at), Some(new)) => all[at] = new,
+        (Some(at), None) => drop(all.remove(at)),
+        (None, new) => all.extend(new),
+    }
+    status.conditions = (!all.is_empty()).then_some(all);
+}
