@@ -8,6 +8,7 @@ use crate::{
 };
 
 mod cache;
+pub(crate) mod listeners;
 mod peering;
 mod priority;
 
@@ -27,6 +28,7 @@ pub async fn run(keep: bool) -> Result<()> {
     cluster.apply_path(&repo("config/samples")).await?;
 
     priority::show(&cluster).await?;
+    let _envoy = listeners::show(&cluster, &operator).await?;
     cache::show(&cluster).await?;
     show_resources(&cluster).await?;
     peering::show(&cluster, &ovn, &kube_ovn).await?;

@@ -3,6 +3,7 @@
 use crate::runner::Suite;
 
 mod cache;
+mod listeners;
 mod operator;
 mod peering;
 mod priority;
@@ -18,5 +19,6 @@ pub fn all() -> Vec<Suite> {
         cache::suite(),
         priority::suite(),
         peering::suite(),
+        listeners::suite(),
     ]
 }

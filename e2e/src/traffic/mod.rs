@@ -1,0 +1,13 @@
+//! What stands on either side of Envoy: backends, clients and their certificates, and the few things that a
+//! kubelet and kube-proxy would do for a fleet.
+
+mod backend;
+mod client;
+mod fleet;
+pub mod grpc;
+mod pki;
+
+pub use backend::Backend;
+pub use client::{Connection, Http, Reply, Stream, connect, datagram};
+pub use fleet::{Balancer, Fleet};
+pub use pki::{Authority, Leaf};
