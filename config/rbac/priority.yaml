@@ -44,7 +44,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [cilium.io]
     resources: [ciliumendpointslices]
-    verbs: [create, patch, delete]
+    verbs: [get, create, patch, delete]
   # To learn which fields an entry has.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use marline_api::priority::PriorityNamespacePolicy;
 use marline_kit::{Keeper, Key, Next, Obstacle, Outcome, Reconciler, Runtime, StatusWriter};
 use tokio::sync::watch;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::{
     annotation,
@@ -30,6 +30,8 @@ pub struct Prioritizer {
     /// Empty while the slice writer has yet to find out.
     own_writer: watch::Receiver<Option<OwnWriter>>,
     keeper: Keeper,
+    /// A keeper knows a fight by one edit that repeats, so a demotion's second edit goes through another.
+    eraser: Keeper,
     statuses: StatusWriter<PriorityNamespacePolicy>,
 }
 
@@ -41,7 +43,13 @@ impl Prioritizer {
     ) -> Self {
         let writer = runtime.writer("marline-priority");
         let statuses = StatusWriter::new(writer.clone(), &observed.policies);
-        Self { observed, own_writer, keeper: Keeper::new(writer), statuses }
+        Self {
+            observed,
+            own_writer,
+            keeper: Keeper::new(writer.clone()),
+            eraser: Keeper::new(writer),
+            statuses,
+        }
     }
 
     async fn apply(&self, Change { namespace, action }: &Change) -> Result<(), Obstacle> {
@@ -52,7 +60,7 @@ impl Prioritizer {
             Action::Demote => {
                 self.keeper.edit(store, namespace, annotation::withdraw()).await?;
                 if let Some(restored) = store.get(&key).filter(|now| action.is_due(now)) {
-                    self.keeper.edit(store, &restored, annotation::erase()).await?;
+                    self.eraser.edit(store, &restored, annotation::erase()).await?;
                 }
             }
         }
@@ -76,6 +84,10 @@ impl Reconciler for Prioritizer {
             .filter_map(std::future::ready)
             .collect()
             .await;
+        // There may be no policy left to say so.
+        for message in plan.leftovers(&obstacles) {
+            warn!("{message}");
+        }
         let mut outcomes: Vec<_> = obstacles.values().map(Obstacle::outcome).collect();
 
         let own_writer = self.own_writer.borrow().clone();

@@ -9,7 +9,7 @@ use kube::ResourceExt;
 use marline_api::priority::{
     MAX_LISTED, NamespaceStatus, PriorityNamespacePolicy, PriorityNamespacePolicyStatus, Reason,
 };
-use marline_kit::{Obstacle, PAUSED, Verdict};
+use marline_kit::{Obstacle, Verdict};
 
 use super::{Action, Namespace, Observed, OwnWriter, Plan, choice::Choice, writer};
 use crate::annotation::{self, Annotation, BY_ANNOTATION, UNMANAGED};
@@ -61,7 +61,7 @@ impl Plan {
             let prioritized = namespaces.len();
             namespaces.truncate(MAX_LISTED);
             let verdict = Verdict::worst(troubles.into_iter().chain(shortfalls(choice)))
-                .unwrap_or_else(|| self.success(choice));
+                .unwrap_or_else(|| self.success(choice, obstacles));
             let status = PriorityNamespacePolicyStatus {
                 observed_generation: None,
                 conditions: verdict.readiness(),
@@ -86,14 +86,26 @@ impl Plan {
             );
             return Fate::Blocked(Verdict::stalled(marline_kit::Reason::FieldContested, message));
         }
-        let paused = self.paused.contains_key(name).then_some(&Obstacle::Paused);
-        let Some(obstacle) = paused.or(obstacles.get(name)) else { return Fate::Prioritized };
-        let verdict =
-            obstacle.verdict(format!("Namespace {name}"), &format!("the annotation {}", annotation::KEY));
-        verdict.map_or(Fate::Undecided, Fate::Blocked)
+        match self.obstacle(name, obstacles) {
+            None => Fate::Prioritized,
+            Some(obstacle) => explain(name, obstacle).map_or(Fate::Undecided, Fate::Blocked),
+        }
     }
 
-    fn success(&self, choice: &Choice) -> Verdict {
+    /// Why namespaces that no policy chooses keep our annotation. That holds no policy up.
+    pub fn leftovers(&self, obstacles: &BTreeMap<String, Obstacle>) -> impl Iterator<Item = String> {
+        let demotions = self.changes.iter().chain(&self.paused).filter(|(_, it)| it.action == Action::Demote);
+        demotions.filter_map(|(name, _)| {
+            let why = explain(name, self.obstacle(name, obstacles)?)?.message;
+            Some(format!("no policy chooses {name}, but {why}"))
+        })
+    }
+
+    fn obstacle<'a>(&self, name: &str, obstacles: &'a BTreeMap<String, Obstacle>) -> Option<&'a Obstacle> {
+        self.paused.contains_key(name).then_some(&Obstacle::Paused).or(obstacles.get(name))
+    }
+
+    fn success(&self, choice: &Choice, obstacles: &BTreeMap<String, Obstacle>) -> Verdict {
         let mut sentences = vec![match choice.chosen.len() {
             0 => "no namespace matches the selector".into(),
             1 => "1 namespace goes first".into(),
@@ -103,15 +115,13 @@ impl Plan {
             sentences
                 .push(format!("a peer that means every namespace is skipped in {}", some(&choice.skipped)));
         }
-        // No policy chooses these any more, so none is held up, but they should not go unmentioned.
-        let kept = self.paused.iter().filter(|(_, change)| change.action == Action::Demote);
-        let kept: BTreeSet<_> = kept.map(|(name, _)| name.clone()).collect();
-        if !kept.is_empty() {
-            sentences
-                .push(format!("{PAUSED} keeps the annotation on {}, which no policy chooses", some(&kept)));
-        }
+        sentences.extend(self.leftovers(obstacles).take(1));
         Verdict::working(Reason::Prioritized, sentences.join("; "))
     }
+}
+
+fn explain(namespace: &str, obstacle: &Obstacle) -> Option<Verdict> {
+    obstacle.verdict(format!("Namespace {namespace}"), &format!("the annotation {}", annotation::KEY))
 }
 
 fn shortfalls(choice: &Choice) -> impl Iterator<Item = Verdict> {

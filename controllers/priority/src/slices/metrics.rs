@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use marline_kit::{
-    Error, Index,
+    Index, Obstacle,
     lanes::{Lane, Rate},
     telemetry,
 };
@@ -80,8 +80,12 @@ impl Metrics {
         }
     }
 
-    pub fn ended(&self, lane: Lane, result: &Result<(), Error>) {
-        let outcome = result.as_ref().map_or_else(Error::outcome, |()| "written");
+    pub fn ended(&self, lane: Lane, result: &Result<(), Obstacle>) {
+        let outcome = match result {
+            Ok(()) => "written",
+            Err(Obstacle::Failed(error)) => error.outcome(),
+            Err(Obstacle::Contested { .. } | Obstacle::Paused) => "held",
+        };
         self.writes.add(1, &[label(lane), KeyValue::new("outcome", outcome)]);
     }
 

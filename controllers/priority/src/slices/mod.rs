@@ -17,7 +17,7 @@ mod view;
 
 use std::sync::Arc;
 
-use marline_kit::{Key, Runtime, lanes::Discipline};
+use marline_kit::{Keeper, Key, Runtime, lanes::Discipline};
 pub use rates::{RateSteps, RateStepsError};
 use tokio::sync::{mpsc, watch};
 
@@ -76,6 +76,7 @@ pub fn spawn(
     view.watch(runtime, &signals, settings.rates.depend_on_nodes());
     let metrics = Metrics::new(&view);
     let writer = runtime.writer(SLICE_MANAGER);
-    let supervisor = Supervisor { runtime: runtime.clone(), settings, view, writer, metrics, report };
+    let keeper = Keeper::new(writer.clone());
+    let supervisor = Supervisor { runtime: runtime.clone(), settings, view, writer, keeper, metrics, report };
     runtime.spawn_worker("slice-writer", supervisor.run(inbox));
 }

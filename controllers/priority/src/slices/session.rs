@@ -7,13 +7,13 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use marline_kit::{
-    Error, Obstacle, Verdict, Version,
+    Edit, Error, Obstacle, Verdict, Version,
     lanes::{Lane, Lanes, Turn},
 };
 use serde_json::json;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{Instrument, debug, info_span, warn};
 
 use super::{
@@ -29,7 +29,7 @@ const WRITES_AT_ONCE: usize = 8;
 /// For some seconds after a CRD gains a field, writes and open watches still prune it by the old schema.
 const SCHEMA_SETTLES: Duration = Duration::from_secs(10);
 
-type Ended = (Turn<SliceName>, Result<(), Error>);
+type Ended = (Turn<SliceName>, Result<(), Obstacle>);
 
 pub struct Session<'a> {
     supervisor: &'a Supervisor,
@@ -37,7 +37,9 @@ pub struct Session<'a> {
     placement: Placement,
     lanes: Lanes<SliceName>,
     writes: FuturesUnordered<BoxFuture<'a, Ended>>,
-    /// Slices that are out of date and paused or refused.
+    /// Contested slices, each ready when its truce ends. Until then they take no tokens.
+    truces: FuturesUnordered<BoxFuture<'a, SliceName>>,
+    /// Slices that are out of date and paused, contested or refused.
     hindered: BTreeMap<SliceName, Verdict>,
     /// When to start over with the fields that the CRD has gained.
     ends_at: Option<Instant>,
@@ -52,6 +54,7 @@ impl<'a> Session<'a> {
             placement: Placement::adopt(&view.endpoints, &view.slices, fields, seed),
             lanes: Lanes::new(supervisor.rate(), supervisor.settings.discipline),
             writes: FuturesUnordered::new(),
+            truces: FuturesUnordered::new(),
             hindered: BTreeMap::new(),
             ends_at: None,
         };
@@ -75,6 +78,7 @@ impl<'a> Session<'a> {
                 () = &mut lost => break,
                 () = sleep_until(self.ends_at.unwrap_or_else(Instant::now)), if self.ends_at.is_some() => break,
                 Some((turn, result)) = self.writes.next() => self.end(turn, result),
+                Some(slice) = self.truces.next() => self.queue_if_stale(slice),
                 Some(signal) = inbox.recv() => if self.hear(signal).is_break() { break },
                 turn = self.lanes.next(), if self.writes.len() < WRITES_AT_ONCE => self.start(turn),
             }
@@ -144,38 +148,49 @@ impl<'a> Session<'a> {
         self.writes.push(Box::pin(async move { (turn, send(supervisor, write).await) }.instrument(span)));
     }
 
-    fn end(&mut self, turn: Turn<SliceName>, result: Result<(), Error>) {
+    fn end(&mut self, turn: Turn<SliceName>, result: Result<(), Obstacle>) {
         self.supervisor.metrics.ended(turn.lane, &result);
-        let Err(error) = result else {
-            self.hindered.remove(&turn.key);
-            return self.lanes.finish(turn);
-        };
-        match error {
-            Error::Stale | Error::NotLeader => debug!(slice = &*turn.key, %error, "will retry"),
-            _ => warn!(slice = &*turn.key, %error, "a slice was not written; will retry"),
+        let slice = turn.key.clone();
+        match &result {
+            Ok(()) => drop(self.hindered.remove(&slice)),
+            Err(obstacle) => self.hinder(&slice, obstacle),
         }
-        self.hinder(&turn.key, &Obstacle::Failed(error));
-        self.lanes.retry(turn);
+        match result {
+            Err(Obstacle::Failed(error)) => {
+                if matches!(error, Error::Stale | Error::NotLeader) {
+                    debug!(%slice, %error, "will retry");
+                } else {
+                    warn!(%slice, %error, "a slice was not written; will retry");
+                }
+                self.lanes.retry(turn);
+            }
+            Err(Obstacle::Contested { retry_in, .. }) => {
+                self.truces.push(Box::pin(sleep(retry_in).map(|()| slice)));
+                self.lanes.finish(turn);
+            }
+            Ok(()) | Err(Obstacle::Paused) => self.lanes.finish(turn),
+        }
     }
 }
 
 /// Makes a write, and waits until the store shows it.
-async fn send(Supervisor { writer, view, .. }: &Supervisor, write: Write) -> Result<(), Error> {
+async fn send(Supervisor { writer, keeper, view, .. }: &Supervisor, write: Write) -> Result<(), Obstacle> {
     match write {
-        Write::Create(slice) => view.slices.shows(writer.create(&*slice).await?).await,
+        Write::Create(slice) => {
+            view.slices.shows(writer.create(&*slice).await.map_err(Obstacle::Failed)?).await;
+        }
         Write::Update { observed, namespace, entries } => {
-            let version =
-                writer.merge(&*observed, json!({ "namespace": namespace, "endpoints": entries })).await?;
+            let edit = Edit::Merge(json!({ "namespace": namespace, "endpoints": entries }));
+            let version = keeper.write(&*observed, edit).await?;
             // No event would follow, so nothing else would try again.
             if version == Version::of(&observed.metadata) {
-                return Err(Error::Refused(
-                    "the change was dropped, by the CRD's schema or by a webhook".into(),
-                ));
+                let why = "the change was dropped, by the CRD's schema or by a webhook";
+                return Err(Obstacle::Failed(Error::Refused(why.into())));
             }
             view.slices.shows(version).await;
         }
         Write::Delete(observed) => {
-            writer.delete(&*observed).await?;
+            writer.delete(&*observed).await.map_err(Obstacle::Failed)?;
             view.slices.shows_end_of(&observed).await;
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use marline_api::priority::Reason;
-use marline_kit::{Runtime, Verdict, Writer, lanes::Rate};
+use marline_kit::{Keeper, Runtime, Verdict, Writer, lanes::Rate};
 use tokio::{sync::watch, time::sleep};
 use tracing::{info, warn};
 
@@ -16,6 +16,7 @@ pub struct Supervisor {
     pub settings: SliceSettings,
     pub view: View,
     pub writer: Writer,
+    pub keeper: Keeper,
     pub metrics: Metrics,
     pub report: watch::Sender<Option<OwnWriter>>,
 }

@@ -29,6 +29,7 @@ pub async fn existing_slices_are_adopted_and_bad_endpoints_skipped() -> Result<(
     adopts(&cluster, &agents, &mut operator).await?;
     skips(&agents, &operator).await?;
     repairs_unless_paused(&cluster, &agents).await?;
+    reports_a_fight(&cluster, &agents).await?;
     follows_the_crd(&cluster, &agents, &mut operator).await
 }
 
@@ -118,6 +119,21 @@ async fn repairs_unless_paused(cluster: &Cluster, agents: &Agents) -> Result<()>
     wait_status(cluster, "critical", "Paused", "CiliumEndpointSlice a-right").await?;
     ensure!(agents.entry("default", "b").await?.1["id"] == 1002, "a paused slice was written");
     edit(json!({"metadata": {"annotations": null}})).await?;
+    agents.wait_in_step().await?;
+    wait_status(cluster, "critical", "Prioritized", "1 namespace").await.map(drop)
+}
+
+async fn reports_a_fight(cluster: &Cluster, agents: &Agents) -> Result<()> {
+    let janitor = PatchParams { field_manager: Some("janitor".into()), ..PatchParams::default() };
+    let revert = Patch::Merge(json!({"endpoints": [{"name": "b", "id": 1}]}));
+    agents.put(&Endpoint::new("default", "b", 2000)).await?;
+    for _ in 0..4 {
+        agents.wait_in_step().await?;
+        agents.slices().patch("a-right", &janitor, &revert).await?;
+    }
+    wait_status(cluster, "critical", "FieldContested", "janitor also sets endpoints").await?;
+    // News is never held back.
+    agents.put(&Endpoint::new("default", "b", 2001)).await?;
     agents.wait_in_step().await?;
     wait_status(cluster, "critical", "Prioritized", "1 namespace").await.map(drop)
 }

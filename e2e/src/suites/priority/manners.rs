@@ -37,7 +37,16 @@ pub async fn others_are_respected_and_marks_outlive_the_operator() -> Result<()>
     for name in ["plain", "restored", "shared"] {
         wait_unmarked(&cluster, name).await?;
     }
-    Ok(())
+
+    // A namespace that was exported to Git with our mark comes back each time that we clean it.
+    cluster.apply(&policy("bystander", "{namespaces: [batch]}")).await?;
+    let exported = namespace("exported", &format!("annotations: {{{ANNOTATION}: priority, {MARK}: 'true'}}"));
+    for _ in 0..4 {
+        cluster.apply_as("argocd", &exported).await?;
+        wait_unmarked(&cluster, "exported").await?;
+    }
+    cluster.apply_as("argocd", &exported).await?;
+    wait_status(&cluster, "bystander", "Prioritized", "no policy chooses exported, but").await.map(drop)
 }
 
 async fn another_value_is_left(cluster: &Cluster) -> Result<()> {
