@@ -17,6 +17,8 @@ use tracing_subscriber::{
 
 /// kube logs each failed call, which the callers here report with more context.
 const DEFAULT_FILTER: &str = "info,kube=off";
+/// kube logs any reply that it cannot parse, which may be a Secret.
+const NEVER: &str = "kube_client::client=off";
 
 /// How log lines look.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
@@ -90,7 +92,8 @@ impl Telemetry {
             tracing_opentelemetry::layer().with_tracer(tracers.tracer(service)).with_filter(ours)
         });
 
-        let filter = EnvFilter::try_new(variable("RUST_LOG").unwrap_or_else(|| DEFAULT_FILTER.into()));
+        let filter = variable("RUST_LOG").unwrap_or_else(|| DEFAULT_FILTER.into());
+        let filter = EnvFilter::try_new(format!("{filter},{NEVER}"));
         let lines = fmt::layer().with_writer(std::io::stderr);
         let lines = match format {
             LogFormat::Text => {

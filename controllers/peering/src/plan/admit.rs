@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use marline_api::peering::Reason;
+use marline_api::{Cidr, peering::Reason};
 use marline_kit::Verdict;
 
 use super::{
     interconnect::{self, Allocator},
-    ledger::{Ledger, MAX_PEERS, MAX_PREFIXES},
+    ledger::{Holder, Ledger, MAX_PEERS, MAX_PREFIXES},
     link::{End, Link, Offer, Origin},
     router::Router,
 };
@@ -152,7 +152,7 @@ impl<'a> Admission<'_, 'a> {
 
     /// Routes the near side's offers in the far router: all of them, or only those that it does or does not hold.
     fn route_offers(&mut self, near: &mut End<'a>, far: &mut End<'a>, held: Option<bool>) {
-        for offer @ Offer { cidr, subnet } in near.offers.clone() {
+        for offer @ Offer { cidr, subnet, .. } in near.offers.clone() {
             // A family without addresses has been reported already.
             let Some(via) = near.address(cidr.family()) else { continue };
             let other_pass =
@@ -179,22 +179,27 @@ impl<'a> Admission<'_, 'a> {
     }
 
     /// Reports what stands in the way of an offer in the far router. Only that router's tenant learns what.
-    fn collides(&self, Offer { cidr, subnet }: Offer<'_>, near: &mut End<'a>, far: &mut End<'a>) -> bool {
-        let router = &self.routers[far.router];
-        let holder = self.ledgers[far.router].holder(router, cidr).map(|holder| holder.to_string());
-        let Some(holder) = holder.or_else(|| rival_route(router, cidr, near, far)) else { return false };
+    fn collides(&self, offer: Offer<'_>, near: &mut End<'a>, far: &mut End<'a>) -> bool {
+        let (router, Offer { cidr, subnet, created }) = (&self.routers[far.router], offer);
+        let holder = self.ledgers[far.router].holder(router, cidr);
+        // A subnet that is added under a live link pushes the peer's out, through no fault of the peer's.
+        let is_live = !near.addresses.is_empty();
+        let pushed_out = is_live && matches!(holder, Some(Holder::Subnet(own, _)) if own.created > created);
+        let holder = holder.map(|holder| holder.to_string()).or_else(|| rival_route(router, cidr, near, far));
+        let Some(holder) = holder else { return false };
+
         let (receiver, sender) = (near.peer(), far.peer());
-        near.problems.push(Verdict::stalled(
-            Reason::CidrOverlap,
-            format!(
-                "subnet {subnet} ({cidr}) overlaps a network that {receiver} uses already: \
-                 leave it out with subnets, or give it another range"
-            ),
-        ));
-        far.problems.push(Verdict::waiting(
-            Reason::CidrOverlap,
-            format!("{cidr} of {sender} overlaps {holder}: one of the two must move or be left out"),
-        ));
+        let to_sender = format!(
+            "subnet {subnet} ({cidr}) overlaps a network that {receiver} uses: \
+             leave it out with subnets, or give it another range"
+        );
+        let to_receiver = format!("{cidr} of {sender} overlaps {holder}: one of the two must move or be left out");
+        let verdict = |at_fault, message| {
+            let standing = if at_fault { Verdict::stalled } else { Verdict::waiting };
+            standing(Reason::CidrOverlap, message)
+        };
+        near.problems.push(verdict(!pushed_out, to_sender));
+        far.problems.push(verdict(pushed_out, to_receiver));
         true
     }
 }
@@ -202,7 +207,7 @@ impl<'a> Admission<'_, 'a> {
 /// A route for the same prefix that is in place and is meant to stay: someone else's, or one of `routes`.
 fn rival_route(
     router: &Router<'_>,
-    cidr: marline_api::Cidr,
+    cidr: Cidr,
     near: &End<'_>,
     far: &End<'_>,
 ) -> Option<String> {

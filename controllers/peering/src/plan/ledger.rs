@@ -6,7 +6,7 @@ use marline_api::Cidr;
 use marline_kit::Key;
 use serde::Serialize;
 
-use super::{link::End, router::Router};
+use super::{link::End, router::{Network, Router}};
 use crate::ovn::entries::Entry;
 
 pub const MAX_PEERS: usize = 256;
@@ -29,7 +29,7 @@ pub struct Ledger {
 
 /// What is in the way of a prefix.
 pub enum Holder<'l> {
-    Subnet(&'l str, Cidr),
+    Subnet(&'l Network<'l>, Cidr),
     Peer(&'l Key, Cidr),
 }
 
@@ -43,7 +43,7 @@ impl Holder<'_> {
 impl std::fmt::Display for Holder<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Self::Subnet(name, cidr) => write!(f, "this VPC's subnet {name} ({cidr})"),
+            Self::Subnet(network, cidr) => write!(f, "this VPC's subnet {} ({cidr})", network.name),
             Self::Peer(peer, cidr) => write!(f, "{cidr} of {peer}"),
         }
     }
@@ -64,7 +64,7 @@ impl Ledger {
     /// What overlaps a prefix in this router. Its own subnets come first.
     pub fn holder<'l>(&'l self, router: &'l Router<'_>, cidr: Cidr) -> Option<Holder<'l>> {
         let own = router.networks.iter().find_map(|network| {
-            Some(Holder::Subnet(network.name, *network.cidrs.iter().find(|own| own.overlaps(cidr))?))
+            Some(Holder::Subnet(network, *network.cidrs.iter().find(|own| own.overlaps(cidr))?))
         });
         own.or_else(|| {
             let neighbours = [self.routed.range(..=cidr).next_back(), self.routed.range(cidr..).next()];

@@ -53,6 +53,7 @@ pub enum Origin {
 pub struct Offer<'a> {
     pub cidr: Cidr,
     pub subnet: &'a str,
+    pub created: Option<Timestamp>,
 }
 
 impl<'a> Link<'a> {

@@ -43,7 +43,7 @@ fn offered<'a>(end: &mut End<'a>, router: &Router<'a>) -> Vec<Offer<'a>> {
     let networks = router.networks.iter().enumerate();
     networks
         .filter(|(position, _)| chosen.as_ref().is_none_or(|chosen| chosen.contains(position)))
-        .flat_map(|(_, network)| network.cidrs.iter().map(|&cidr| Offer { cidr, subnet: network.name }))
+        .flat_map(|(_, network)| network.cidrs.iter().map(|&cidr| Offer { cidr, subnet: network.name, created: network.created }))
         .collect()
 }
 
@@ -74,7 +74,7 @@ fn refusal(cidr: Cidr, receiver: &End<'_>, observed: &Observed) -> Option<Refusa
     }
 }
 
-fn refuse(Offer { cidr, subnet }: Offer<'_>, refusal: &Refusal, near: &mut End<'_>, far: &mut End<'_>) {
+fn refuse(Offer { cidr, subnet, .. }: Offer<'_>, refusal: &Refusal, near: &mut End<'_>, far: &mut End<'_>) {
     let (receiver, sender) = (near.peer(), far.peer());
     let (why, our_fix, their_fix) = match refusal {
         Refusal::Reserved(what, network) => {

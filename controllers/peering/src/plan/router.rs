@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use marline_api::{
     Cidr,
@@ -52,6 +53,7 @@ pub struct Network<'a> {
     /// What the tenant calls it.
     pub name: &'a str,
     pub cidrs: Vec<Cidr>,
+    pub created: Option<Timestamp>,
 }
 
 pub struct PresentRoute {
@@ -62,12 +64,13 @@ pub struct PresentRoute {
 pub fn routers(observed: &Observed) -> Vec<Router<'_>> {
     let mut networks = BTreeMap::<_, Vec<_>>::new();
     for subnet in observed.subnets.values() {
-        let network = Network { subnet, name: names::subnet_name(subnet), cidrs: ovn::cidrs(subnet) };
+        let created = subnet.creation_timestamp().map(|time| time.0);
+        let network = Network { subnet, name: names::subnet_name(subnet), cidrs: ovn::cidrs(subnet), created };
         networks.entry(vpc_of(subnet)).or_default().push(network);
     }
     let routers = observed.vpcs.iter().map(|(name, vpc)| {
         let mut networks = networks.remove(name.as_str()).unwrap_or_default();
-        networks.sort_by_key(|network| network.subnet.creation_timestamp());
+        networks.sort_by_key(|network| network.created);
         let mut present = BTreeMap::<_, Vec<_>>::new();
         for entry in &vpc.spec.static_routes {
             if let Some(Route { by, cidr, via }) = Route::read(entry) {

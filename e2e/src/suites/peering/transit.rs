@@ -58,6 +58,12 @@ pub async fn only_what_was_agreed_is_delivered() -> Result<()> {
         is_dropped(&ovn, &guests.one, "10.1.0.2", &guests.service, "10.0.0.2").await?;
         is_dropped(&ovn, &guests.service, "10.0.0.2", &guests.one, "10.1.0.2").await?;
     }
+
+    // It is the policies that hold while the ACLs are absent: without them the same probe gets through.
+    let paused = json!({ "annotations": { "marline.dev/paused": "true" } });
+    scene.patch_vpc("hub", json!({ "metadata": paused, "spec": { "policyRoutes": null } })).await?;
+    kube_ovn.withhold_acls(Some("firewall")).await?;
+    ensure!(guests.two.delivers(Some("10.2.0.2"), &guests.service, "10.0.0.2").await?);
     ovn.ensure_matches_parse()
 }
 

@@ -116,6 +116,9 @@ fn on_a_live_link_only_the_colliding_prefix_is_withheld() {
 
     world.subnet("hub", "own", "10.9.0.0/25").settle();
     assert_eq!(world.routes("hub"), ["10.1.0.0/27"], "an own subnet beats a peer's");
+
+    world.cluster.subnets.remove(&key("lab.clash"));
+    world.settle().expect("a/hub-lab", Stalled, CidrOverlap).expect("a/lab-hub", Waiting, CidrOverlap);
 }
 
 #[test]
