@@ -193,7 +193,8 @@ impl<'a> Admission<'_, 'a> {
             "subnet {subnet} ({cidr}) overlaps a network that {receiver} uses: \
              leave it out with subnets, or give it another range"
         );
-        let to_receiver = format!("{cidr} of {sender} overlaps {holder}: one of the two must move or be left out");
+        let to_receiver =
+            format!("{cidr} of {sender} overlaps {holder}: one of the two must move or be left out");
         let verdict = |at_fault, message| {
             let standing = if at_fault { Verdict::stalled } else { Verdict::waiting };
             standing(Reason::CidrOverlap, message)
@@ -205,12 +206,7 @@ impl<'a> Admission<'_, 'a> {
 }
 
 /// A route for the same prefix that is in place and is meant to stay: someone else's, or one of `routes`.
-fn rival_route(
-    router: &Router<'_>,
-    cidr: Cidr,
-    near: &End<'_>,
-    far: &End<'_>,
-) -> Option<String> {
+fn rival_route(router: &Router<'_>, cidr: Cidr, near: &End<'_>, far: &End<'_>) -> Option<String> {
     let over_the_link = near.address(cidr.family()).unwrap_or(cidr.net().addr());
     let foreign = router.foreign_rival(Route::to(cidr, over_the_link), |via| far.adopts(via));
     let declared = router.terms.iter().flat_map(|terms| &terms.routes).flat_map(|said| said.value);

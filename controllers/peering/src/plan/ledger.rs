@@ -6,7 +6,10 @@ use marline_api::Cidr;
 use marline_kit::Key;
 use serde::Serialize;
 
-use super::{link::End, router::{Network, Router}};
+use super::{
+    link::End,
+    router::{Network, Router},
+};
 use crate::ovn::entries::Entry;
 
 pub const MAX_PEERS: usize = 256;

@@ -43,7 +43,9 @@ fn offered<'a>(end: &mut End<'a>, router: &Router<'a>) -> Vec<Offer<'a>> {
     let networks = router.networks.iter().enumerate();
     networks
         .filter(|(position, _)| chosen.as_ref().is_none_or(|chosen| chosen.contains(position)))
-        .flat_map(|(_, network)| network.cidrs.iter().map(|&cidr| Offer { cidr, subnet: network.name, created: network.created }))
+        .flat_map(|(_, network)| {
+            network.cidrs.iter().map(|&cidr| Offer { cidr, subnet: network.name, created: network.created })
+        })
         .collect()
 }
 

@@ -65,7 +65,8 @@ pub fn routers(observed: &Observed) -> Vec<Router<'_>> {
     let mut networks = BTreeMap::<_, Vec<_>>::new();
     for subnet in observed.subnets.values() {
         let created = subnet.creation_timestamp().map(|time| time.0);
-        let network = Network { subnet, name: names::subnet_name(subnet), cidrs: ovn::cidrs(subnet), created };
+        let network =
+            Network { subnet, name: names::subnet_name(subnet), cidrs: ovn::cidrs(subnet), created };
         networks.entry(vpc_of(subnet)).or_default().push(network);
     }
     let routers = observed.vpcs.iter().map(|(name, vpc)| {
