@@ -7,6 +7,7 @@ use crate::tools::Tool;
 
 mod cache;
 mod idle;
+mod listeners;
 mod peering;
 mod priority;
 mod startup;
@@ -15,6 +16,7 @@ const ALL: &[Bench] = &[
     Bench { name: "cache", tools: cache::TOOLS, run: |args| Box::pin(cache::run(args)) },
     Bench { name: "priority", tools: priority::TOOLS, run: |args| Box::pin(priority::run(args)) },
     Bench { name: "idle", tools: idle::TOOLS, run: |_| Box::pin(idle::run()) },
+    Bench { name: "listeners", tools: listeners::TOOLS, run: |args| Box::pin(listeners::run(args)) },
     Bench { name: "peering", tools: peering::TOOLS, run: |_| Box::pin(peering::run()) },
     Bench { name: "startup", tools: startup::TOOLS, run: |_| Box::pin(startup::run()) },
 ];

@@ -6,8 +6,10 @@ mod client;
 mod fleet;
 pub mod grpc;
 mod pki;
+mod sent;
 
 pub use backend::Backend;
 pub use client::{Connection, Http, Reply, Stream, connect, datagram};
 pub use fleet::{Balancer, Fleet};
 pub use pki::{Authority, Leaf};
+pub use sent::{Sent, resources_sent};

@@ -15,12 +15,11 @@ use tokio::time::{Instant, sleep};
 use super::world::{EDGE, OPEN, SHARED_PORTS, World, http, https, same, stream, tls};
 use crate::{
     rig::{Envoy, Operator, eventually, stays},
-    traffic::{self, Backend, Balancer, Connection, Http},
+    traffic::{self, Backend, Balancer, Connection, Http, Sent, resources_sent},
 };
 
 /// Longer than the rig's Envoy takes to drain.
 const DRAIN: Duration = Duration::from_secs(3);
-const TYPES: [&str; 5] = ["cluster", "endpoints", "secret", "listener", "routes"];
 
 struct Open {
     requests: [(Http, &'static str); 2],
@@ -115,25 +114,24 @@ pub async fn open_connections_survive() -> Result<()> {
     open.survive("another tenant's changes, a change of backends and a rotation").await?;
     world.added_ports_are(&["tcp-5000", "tcp-5100"]).await?;
 
-    let before = sent(&world.operator).await;
+    let before = resources_sent(&world.operator).await?;
     world.cluster.apply_object(&Backend::slice("other", "other", &[&other, &shop])).await?;
     world.answers(&[("tls://www.other.test", "shop"), ("http://plain.other.test", "shop")]).await?;
-    let after = sent(&world.operator).await;
     // Two clusters use the Service: the routes' and the stream's.
-    same(&[0, 1, 2, 3, 4].map(|kind| after[kind] - before[kind]), &[0.0, 2.0, 0.0, 0.0, 0.0])?;
+    same(&resources_sent(&world.operator).await?.since(&before), "2 endpoints")?;
 
     let mark = world.cluster.audit_mark().await?;
     world.operator.restart().await?;
     wait_for_envoy(&world.operator, &envoy).await?;
     open.survive("a restart").await?;
-    same(&sent(&world.operator).await, &[0.0; 5])?;
+    same(&resources_sent(&world.operator).await?.since(&Sent::default()), "")?;
 
     let standby = Operator::builder(&world.cluster).args(flags).start().await?;
     world.operator.kill();
     open.work().await?;
     wait_for_envoy(&standby, &envoy).await?;
     open.survive("a change of leader").await?;
-    same(&sent(&standby).await, &[0.0; 5])?;
+    same(&resources_sent(&standby).await?.since(&Sent::default()), "")?;
     // Past the time that a new leader gives Envoys to come back.
     stays("nothing was written", Duration::from_secs(8), || async {
         let writes = world.cluster.operator_writes_since(mark).await?;
@@ -144,18 +142,9 @@ pub async fn open_connections_survive() -> Result<()> {
     open.work().await
 }
 
-async fn sent(operator: &Operator) -> [f64; 5] {
-    let mut counts = [0.0; 5];
-    for (count, kind) in counts.iter_mut().zip(TYPES) {
-        *count =
-            operator.metric("marline_xds_resources_sent_total", &[("type", kind)]).await.unwrap_or_default();
-    }
-    counts
-}
-
 async fn wait_for_envoy(operator: &Operator, envoy: &Envoy) -> Result<()> {
     eventually("Envoy is served again", || async {
-        operator.metric("marline_xds_resources_sent_total", &[("type", "listener")]).await?;
+        resources_sent(operator).await?;
         same(&envoy.stat("control_plane.connected_state").await?, &1)
     })
     .await

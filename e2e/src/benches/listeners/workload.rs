@@ -1,0 +1,74 @@
+//! The objects behind the routes. Nothing is shared: each route has its own ListenerSet, hostname, Service,
+//! EndpointSlice and, for HTTPS, Secret.
+
+use anyhow::Result;
+use marline_api::listeners::Protocol;
+use serde_json::{Value, json};
+
+use crate::traffic::{Authority, Backend};
+
+pub const NAMESPACES: usize = 50;
+
+/// One route, by its number.
+#[derive(Clone, Copy)]
+pub struct Route(pub usize);
+
+impl Route {
+    pub fn namespace(self) -> String {
+        format!("tenant-{}", self.0 % NAMESPACES)
+    }
+
+    pub fn name(self) -> String {
+        format!("site-{}", self.0)
+    }
+
+    pub fn hostname(self) -> String {
+        format!("site-{}.example.test", self.0)
+    }
+
+    pub fn backend(self, pod: &Backend) -> [Value; 2] {
+        let (namespace, name) = (self.namespace(), self.name());
+        let mut service = Backend::service(&namespace, &name);
+        // Headless only because handing out cluster IPs is the slowest part of setting up.
+        service["spec"] =
+            json!({"clusterIP": "None", "selector": {"app": name}, "ports": [service["spec"]["ports"][0]]});
+        [service, self.slice(pod)]
+    }
+
+    pub fn slice(self, pod: &Backend) -> Value {
+        let mut slice = Backend::slice(&self.namespace(), &self.name(), &[pod]);
+        slice["ports"] = json!([slice["ports"][0]]);
+        slice
+    }
+
+    pub fn secret(self, ca: &Authority) -> Result<Value> {
+        Ok(ca.issue(&[&self.hostname()])?.secret(&self.namespace(), &self.name()))
+    }
+
+    pub fn set(self, protocol: Protocol) -> Value {
+        let tls = (protocol == Protocol::Https).then(|| json!({"secretName": self.name()}));
+        let routes = json!([{"backends": [{"name": self.name(), "port": 80}]}]);
+        let listener = json!({"name": "web", "protocol": protocol, "hostname": self.hostname(), "tls": tls, "routes": routes});
+        json!({
+            "apiVersion": "marline.dev/v1alpha1", "kind": "ListenerSet",
+            "metadata": {"namespace": self.namespace(), "name": self.name()},
+            "spec": {"fleet": {"namespace": "default", "name": "envoy"}, "listeners": [listener]},
+        })
+    }
+}
+
+/// A fleet whose Envoy binds `base` + 80 and `base` + 443, and its Service.
+pub fn fleet(base: u16) -> [Value; 2] {
+    let metadata = json!({"namespace": "default", "name": "envoy"});
+    let ports = [("http", 80), ("https", 443)]
+        .map(|(name, port)| json!({"name": name, "port": port, "targetPort": base + port}));
+    let spec = json!({"serviceName": "envoy", "grants": [{"namespaceSelector": {}}]});
+    [
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"ports": ports}}),
+        json!({"apiVersion": "marline.dev/v1alpha1", "kind": "EnvoyFleet", "metadata": metadata, "spec": spec}),
+    ]
+}
+
+pub fn namespace(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})
+}
