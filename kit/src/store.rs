@@ -83,19 +83,58 @@ struct Contents<K> {
 
 struct Postings<K> {
     terms: fn(&K) -> Vec<String>,
-    keys: HashMap<String, BTreeSet<Key>>,
+    keys: HashMap<String, Filed>,
+}
+
+/// The keys under one term. Many terms have only one, and the smallest set takes half a kilobyte.
+enum Filed {
+    One(Key),
+    Many(BTreeSet<Key>),
+}
+
+impl Filed {
+    fn insert(&mut self, key: &Key) {
+        match self {
+            Self::One(only) if only == key => {}
+            Self::One(only) => *self = Self::Many([only.clone(), key.clone()].into()),
+            Self::Many(keys) => drop(keys.insert(key.clone())),
+        }
+    }
+
+    /// Returns whether that was the last key.
+    fn remove(&mut self, key: &Key) -> bool {
+        match self {
+            Self::One(only) => only == key,
+            Self::Many(keys) => keys.remove(key) && keys.is_empty(),
+        }
+    }
+
+    fn len(&self) -> usize {
+        if let Self::Many(keys) = self { keys.len() } else { 1 }
+    }
+
+    fn keys(&self) -> impl Iterator<Item = &Key> {
+        let (one, many) = match self {
+            Self::One(only) => (Some(only), None),
+            Self::Many(keys) => (None, Some(keys)),
+        };
+        one.into_iter().chain(many.into_iter().flatten())
+    }
 }
 
 impl<K> Postings<K> {
     fn add(&mut self, key: &Key, object: &K) {
         for term in (self.terms)(object) {
-            self.keys.entry(term).or_default().insert(key.clone());
+            self.keys
+                .entry(term)
+                .and_modify(|keys| keys.insert(key))
+                .or_insert_with(|| Filed::One(key.clone()));
         }
     }
 
     fn remove(&mut self, key: &Key, object: &K) {
         for term in (self.terms)(object) {
-            if self.keys.get_mut(&term).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+            if self.keys.get_mut(&term).is_some_and(|keys| keys.remove(key)) {
                 self.keys.remove(&term);
             }
         }
@@ -104,7 +143,7 @@ impl<K> Postings<K> {
 
 impl<K> Contents<K> {
     fn lookup(&self, index: &Index<K>, term: &str) -> Option<Vec<Arc<K>>> {
-        let keys = self.indexes.get(index.name)?.keys.get(term).into_iter().flatten();
+        let keys = self.indexes.get(index.name)?.keys.get(term).into_iter().flat_map(Filed::keys);
         Some(keys.filter_map(|key| self.objects.get(key).cloned()).collect())
     }
 }
@@ -166,7 +205,7 @@ impl<K> Store<K> {
 
     /// How many objects are filed under a term.
     pub fn count(&self, index: &Index<K>, term: &str) -> usize {
-        let filed = |postings: &Postings<K>| postings.keys.get(term).map_or(0, BTreeSet::len);
+        let filed = |postings: &Postings<K>| postings.keys.get(term).map_or(0, Filed::len);
         let count = self.0.contents.read().indexes.get(index.name).map(filed);
         count.unwrap_or_else(|| self.lookup(index, term).len())
     }
