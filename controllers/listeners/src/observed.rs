@@ -37,6 +37,9 @@ pub struct EndpointSlice {
     pub(crate) endpoints: Option<Vec<Endpoint>>,
     #[serde(default)]
     pub(crate) ports: Option<Vec<SlicePort>>,
+    /// Stands in for the label once that is trimmed away: a map of one entry takes half a kilobyte.
+    #[serde(skip)]
+    pub(crate) service_name: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -67,7 +70,8 @@ pub(crate) struct SlicePort {
 
 impl EndpointSlice {
     pub(crate) fn service(&self) -> Option<Key> {
-        Some(Key::namespaced(self.metadata.namespace.as_deref()?, self.labels().get(SERVICE_NAME)?))
+        let name = self.service_name.as_ref().or_else(|| self.labels().get(SERVICE_NAME))?;
+        Some(Key::namespaced(self.metadata.namespace.as_deref()?, name))
     }
 
     /// The number behind the Service's port of this name.

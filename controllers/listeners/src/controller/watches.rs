@@ -62,7 +62,8 @@ pub fn start(controller: &mut Controller<Change>, shared: &Arc<Shared>) {
 /// What identifies an object and its version, and these annotations.
 fn essentials(meta: ObjectMeta, annotations: &[&str]) -> ObjectMeta {
     let ObjectMeta { name, namespace, uid, resource_version, creation_timestamp, .. } = meta;
-    let annotations = only(meta.annotations, annotations);
+    let kept = meta.annotations.into_iter().flatten().filter(|(key, _)| annotations.contains(&key.as_str()));
+    let annotations = Some(kept.collect::<BTreeMap<_, _>>()).filter(|kept| !kept.is_empty());
     ObjectMeta {
         name,
         namespace,
@@ -74,22 +75,17 @@ fn essentials(meta: ObjectMeta, annotations: &[&str]) -> ObjectMeta {
     }
 }
 
-fn only(map: Option<BTreeMap<String, String>>, keys: &[&str]) -> Option<BTreeMap<String, String>> {
-    let kept: BTreeMap<_, _> = map?.into_iter().filter(|(key, _)| keys.contains(&key.as_str())).collect();
-    (!kept.is_empty()).then_some(kept)
-}
-
 fn trim_service(mut service: Service) -> Service {
     service.metadata = essentials(service.metadata, &[PAUSED, SOURCE_RANGES]);
     if let Some(spec) = &mut service.spec {
-        spec.selector = None;
+        (spec.selector, spec.ip_family_policy, spec.internal_traffic_policy) = (None, None, None);
     }
     service
 }
 
 fn trim_slice(mut slice: EndpointSlice) -> EndpointSlice {
-    let labels = only(slice.metadata.labels.take(), &[SERVICE_NAME]);
-    slice.metadata = ObjectMeta { labels, ..essentials(slice.metadata, &[]) };
+    slice.service_name = slice.service().map(|service| service.name);
+    slice.metadata = essentials(slice.metadata, &[]);
     slice
 }
 

@@ -46,9 +46,12 @@ impl Route {
     }
 
     pub fn set(self, protocol: Protocol) -> Value {
-        let tls = (protocol == Protocol::Https).then(|| json!({"secretName": self.name()}));
         let routes = json!([{"backends": [{"name": self.name(), "port": 80}]}]);
-        let listener = json!({"name": "web", "protocol": protocol, "hostname": self.hostname(), "tls": tls, "routes": routes});
+        let mut listener =
+            json!({"name": "web", "protocol": protocol, "hostname": self.hostname(), "routes": routes});
+        if protocol == Protocol::Https {
+            listener["tls"] = json!({"secretName": self.name()});
+        }
         json!({
             "apiVersion": "marline.dev/v1alpha1", "kind": "ListenerSet",
             "metadata": {"namespace": self.namespace(), "name": self.name()},
