@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use crate::rig::{
     Cluster,
     cilium::{Agents, Endpoint, History},
-    repo, wait_ready,
+    wait_ready,
 };
 
 /// Cilium does not run in the demo, so the operator writes the slices. It needs Cilium's CRDs.
@@ -17,14 +17,13 @@ const BACKLOG: usize = 100;
 
 /// Shows what the policy in `config/samples` does.
 pub async fn show(cluster: &Cluster) -> Result<()> {
-    cluster.apply_path(&repo("config/samples/priority.yaml")).await?;
     annotations(cluster).await?;
     overtaking(cluster).await
 }
 
 async fn annotations(cluster: &Cluster) -> Result<()> {
     println!(
-        "\nPriority: kube-system is listed, payments is selected, and its NetworkPolicy leads to ledger"
+        "\n== PriorityNamespacePolicy: kube-system is listed, payments selected, and ledger is its peer"
     );
     wait_ready(&cluster.all::<PriorityNamespacePolicy>(), "critical").await?;
     let columns =
