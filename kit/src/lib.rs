@@ -16,6 +16,20 @@
 //! the Lease runs out. The [`Keeper`] adds the manners for objects that belong to someone else, and
 //! [`Owned`] tracks our entries in their lists. A [`Verdict`] becomes conditions, which the
 //! [`StatusWriter`] alone writes. Writes that must share a rate limit wait in [`lanes`].
+//!
+//! # In your own operator
+//!
+//! Add `marline-kit` as a Git or path dependency, beside kube 5 and k8s-openapi 0.29. Then, in this order:
+//!
+//! 1. [`telemetry::Telemetry::install`], if you want kit's logs and metrics. With an OpenTelemetry set-up
+//!    of your own, set the global meter provider instead.
+//! 2. [`connect`], or any `kube::Client`, and [`Runtime::start`], which needs `create`, `get` and `update`
+//!    on one Lease.
+//! 3. Whatever parts you like. Each takes the [`Runtime`] and none needs another: the [`lean`] cache of
+//!    Secrets, for one, serves kube's own `Controller` as well as ours.
+//! 4. [`health::serve`] and [`Runtime::run_until`].
+//!
+//! `examples/reloader.rs` does all four in one file, and `examples/reloader.yaml` has its RBAC.
 
 pub mod admission;
 pub mod certs;

@@ -121,9 +121,14 @@ impl<K: Cached> LeanCache<K> {
         self.0.observers.write().push(Box::new(changed));
     }
 
-    /// Whether the records follow the cluster: a list has finished, and the watch has not failed since.
-    pub fn is_synced(&self) -> bool {
-        self.0.state.lock().trust == Trust::Following
+    /// Whether the records follow the cluster.
+    pub fn trust(&self) -> Trust {
+        self.0.state.lock().trust
+    }
+
+    /// Waits until [`LeanCache::trust`] is no longer `known`.
+    pub async fn trust_changes_from(&self, known: Trust) {
+        self.until(|state| state.trust != known).await;
     }
 
     /// Looks at the records. The cache is locked meanwhile, so `look` must not call it.

@@ -90,7 +90,7 @@ impl<K: Cached> Sink for Indexer<K> {
 
     /// Without its CRD, a kind has no objects.
     fn missing(&mut self) {
-        if !self.cache.is_synced() || self.cache.records(|records| records.iter().len() > 0) {
+        if self.cache.trust() != Trust::Following || self.cache.records(|records| records.iter().len() > 0) {
             self.listing();
             self.listed();
         }

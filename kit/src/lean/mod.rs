@@ -52,7 +52,7 @@ pub use self::{
     mark::{Cause, Mark},
     record::Record,
     settings::{Label, Settings, Tracking},
-    state::Records,
+    state::{Records, Trust},
 };
 use crate::{Runtime, Watched};
 

@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use marline_api::cache::{CacheTrackingPolicySpec, MARLINE, TrackedKind};
 use marline_kit::{
     Edit, Keeper, Key, Obstacle, Runtime,
-    lean::{Cached, Lean, LeanCache, Record, Records, Settings},
+    lean::{Cached, Lean, LeanCache, Record, Records, Settings, Trust},
 };
 use serde_json::Value;
 use tokio::sync::watch;
@@ -46,8 +46,22 @@ impl Caches {
         Self { secrets: lean.cache(), config_maps: lean.cache(), lean }
     }
 
-    pub(super) fn are_synced(&self) -> bool {
-        self.secrets.is_synced() && self.config_maps.is_synced()
+    pub(super) fn trust(&self) -> Trust {
+        self.secrets.trust().max(self.config_maps.trust())
+    }
+
+    /// Calls `changed` whenever the trust in a cache or the bytes held change, for ever.
+    pub(super) async fn monitor(&self, changed: impl Fn()) {
+        let mut held_bytes = self.held_bytes();
+        loop {
+            let (secrets, config_maps) = (self.secrets.trust(), self.config_maps.trust());
+            changed();
+            tokio::select! {
+                Ok(()) = held_bytes.changed() => {}
+                () = self.secrets.trust_changes_from(secrets) => {}
+                () = self.config_maps.trust_changes_from(config_maps) => {}
+            }
+        }
     }
 
     /// The estimated memory of the whole objects in both.

@@ -9,14 +9,18 @@ use std::{fmt, sync::Arc, time::Duration};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{ResourceExt, core::PartialObjectMeta};
 use marline_api::cache::{CacheTrackingPolicy, MARLINE};
-use marline_kit::{BatchReconciler, Controller, Next, Outcome, Runtime, Store, Watch, lean::Settings};
+use marline_kit::{
+    BatchReconciler, Controller, Next, Outcome, Runtime, Store, Watch,
+    lean::{Settings, Trust},
+};
 use tokio::sync::{Mutex, watch};
 
 pub use self::caches::Caches;
 use self::{caches::Object, labelling::Labelling, reporting::Reporting};
 use crate::plan::{Policies, Progress};
 
-const AWAIT_SYNC: Duration = Duration::from_millis(250);
+/// How often an outage is looked at, to see whether it has become worth reporting.
+const DURING_OUTAGE: Duration = Duration::from_secs(2);
 
 /// Starts the controller. On every replica, `steer` is given the settings of marline's own policy.
 pub fn spawn(runtime: &Runtime, caches: &Caches, steer: watch::Sender<Settings>) {
@@ -42,12 +46,8 @@ pub fn spawn(runtime: &Runtime, caches: &Caches, steer: watch::Sender<Settings>)
     let queue = controller.queue();
     caches.observe(move |object| queue.add(Work::Object(object)));
 
-    let (queue, mut held_bytes) = (controller.queue(), caches.held_bytes());
-    runtime.spawn("held bytes", async move {
-        while held_bytes.changed().await.is_ok() {
-            queue.add(Work::Policies);
-        }
-    });
+    let (queue, monitored) = (controller.queue(), caches.clone());
+    runtime.spawn("cache monitor", async move { monitored.monitor(|| queue.add(Work::Policies)).await });
 
     let writer = runtime.writer(caches::MANAGER);
     let labelling = Labelling::new(writer.clone(), caches.clone(), namespaces);
@@ -95,7 +95,9 @@ impl BatchReconciler for Tracker {
         // Listed first, so that no status speaks for a spec that is newer than the plan.
         let listed = self.policies.list();
         let policies = Policies::of(&self.policies);
-        let synced = self.caches.are_synced();
+        let trust = self.caches.trust();
+        let synced = trust == Trust::Following;
+        reporting.note(trust);
         if !synced || work.contains(&Work::Everything) {
             labelling.forget();
             reporting.forget();
@@ -117,7 +119,7 @@ impl BatchReconciler for Tracker {
                 outcomes.push((Work::Policies, Ok(Next::After(Duration::ZERO))));
             }
         } else {
-            outcomes.push((Work::Policies, Ok(Next::After(AWAIT_SYNC))));
+            outcomes.push((Work::Policies, Ok(Next::After(DURING_OUTAGE))));
         }
 
         for policy in &listed {

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use marline_api::cache::CacheTrackingPolicy;
-use marline_kit::{Key, Next, Outcome, StatusWriter, Store, Writer};
+use marline_kit::{Key, Next, Outcome, StatusWriter, Store, Writer, lean::Trust};
 use tokio::time::Instant;
 
 use super::Caches;
@@ -13,18 +13,25 @@ use crate::plan::{Figures, Policies, Progress, status, verdict};
 const REFRESH: Duration = Duration::from_secs(30);
 /// Counting looks at every object, so even a count that changed nothing stands for a while.
 const RECOUNT: Duration = Duration::from_secs(2);
+/// How long a watch may be broken before a policy that was Ready says so. An ordinary relist is shorter.
+const OUTAGE: Duration = Duration::from_secs(30);
 
 pub struct Reporting {
     statuses: StatusWriter<CacheTrackingPolicy>,
     policies: Store<CacheTrackingPolicy>,
     caches: Caches,
     next_count: HashMap<Key, Instant>,
+    broken_since: Option<Instant>,
 }
 
 impl Reporting {
     pub fn new(writer: Writer, caches: Caches, policies: &Store<CacheTrackingPolicy>) -> Self {
         let statuses = StatusWriter::new(writer, policies);
-        Self { statuses, policies: policies.clone(), caches, next_count: HashMap::new() }
+        Self { statuses, policies: policies.clone(), caches, next_count: HashMap::new(), broken_since: None }
+    }
+
+    pub fn note(&mut self, trust: Trust) {
+        self.broken_since = (trust == Trust::Broken).then(|| self.broken_since.unwrap_or_else(Instant::now));
     }
 
     pub fn forget(&mut self) {
@@ -42,7 +49,8 @@ impl Reporting {
         let shown = current.and_then(Figures::shown);
         let (governs, done) = (policies.is_governing(policy), matches!(progress, Progress::Done(_)));
         // A restart, or one more object to label, does not unsay what was reported of this spec.
-        if governs && !done && shown.is_some() {
+        let outage = self.broken_since.is_some_and(|since| since.elapsed() > OUTAGE);
+        if governs && !done && shown.is_some() && !outage {
             return Ok(Next::OnChange);
         }
         let verdict = verdict(policies, policy, progress);

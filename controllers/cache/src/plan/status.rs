@@ -63,7 +63,7 @@ pub fn verdict(policies: &Policies, policy: &CacheTrackingPolicy, progress: Prog
         }
         Progress::Unsynced => {
             let message =
-                "marline has not finished listing Secrets and ConfigMaps; if this lasts, its log says why";
+                "marline has no current list of Secrets and ConfigMaps; if this lasts, its log says why";
             return Verdict::waiting(Reason::AwaitingSync, message);
         }
     };

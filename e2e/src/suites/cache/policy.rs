@@ -6,7 +6,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Secret};
-use kube::api::ListParams;
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject, ListParams},
+};
 use marline_api::cache::{CacheTrackingPolicy, CacheTrackingPolicyStatus};
 use serde_json::json;
 
@@ -16,6 +19,7 @@ use crate::rig::{
     wait_reason,
 };
 
+const CRD: &str = "cachetrackingpolicies.marline.dev";
 const PASSWORD: &str = "correct-horse-battery";
 /// The same, in base64.
 const ENCODED: &str = "Y29ycmVjdC1ob3JzZS1iYXR0ZXJ5";
@@ -126,7 +130,7 @@ pub async fn rules_label_and_leave_cleanly() -> Result<()> {
         "objects are held with no policy"
     );
 
-    deleting_the_crd_removes_nothing(&cluster).await?;
+    losing_a_policy_by_accident_removes_nothing(&cluster).await?;
     let log = operator.log()?;
     ensure!(
         log.contains("TRACE") && !log.contains(PASSWORD) && !log.contains(ENCODED),
@@ -214,13 +218,25 @@ async fn other_consumers(cluster: &Cluster) -> Result<()> {
     Ok(())
 }
 
-async fn deleting_the_crd_removes_nothing(cluster: &Cluster) -> Result<()> {
+async fn losing_a_policy_by_accident_removes_nothing(cluster: &Cluster) -> Result<()> {
     wait_ready(&apply_policy(cluster, "marline", RULES).await?, "marline").await?;
-    cluster.kubectl(&["delete", "crd", "cachetrackingpolicies.marline.dev"]).await?;
-    stays("the labels outlive the CRD", Duration::from_secs(2), || {
-        labelled::<Secret>(cluster, TRACKED, &["shop/db", "shop/own"])
-    })
-    .await
+    let still_labelled = || labelled::<Secret>(cluster, TRACKED, &["shop/db", "shop/own"]);
+
+    // As if a later version's CRD had let it in.
+    let pattern = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/maxHeldBytes/pattern";
+    let loosen = json!([{ "op": "remove", "path": pattern }]).to_string();
+    cluster.kubectl(&["patch", "crd", CRD, "--type=json", "-p", &loosen]).await?;
+    let unreadable = format!("{RULES}\n  maxHeldBytes: plenty");
+    eventually("the server takes it", || apply_policy(cluster, "marline", &unreadable)).await?;
+    let untyped =
+        Api::<DynamicObject>::all_with(cluster.client(), &ApiResource::erase::<CacheTrackingPolicy>(&()));
+    let ready = condition(&wait_reason(&untyped, "marline", "Unreadable").await?, "Ready")?;
+    ensure!(ready.message.contains("spec.maxHeldBytes"), "{}", ready.message);
+    stays("the labels outlive a policy that does not parse", Duration::from_secs(1), still_labelled).await?;
+    wait_ready(&apply_policy(cluster, "marline", RULES).await?, "marline").await?;
+
+    cluster.kubectl(&["delete", "crd", CRD]).await?;
+    stays("the labels outlive the CRD", Duration::from_secs(2), still_labelled).await
 }
 
 pub async fn figures_are_paced_and_a_restart_is_silent() -> Result<()> {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
 use marline_cache::Caches;
 use marline_kit::{
@@ -19,6 +19,8 @@ use tokio::sync::watch;
 use crate::rig::{Cluster, eventually};
 
 pub struct Reader {
+    pub runtime: Runtime,
+    pub config_maps: LeanCache<ConfigMap>,
     pub secrets: LeanCache<Secret>,
     pub settings: watch::Receiver<Settings>,
     pub held_bytes: watch::Receiver<u64>,
@@ -55,7 +57,9 @@ impl Reader {
             Ok(())
         })
         .await?;
-        Ok(Self { held_bytes: caches.held_bytes(), secrets: caches.secrets, settings, heard })
+        let held_bytes = caches.held_bytes();
+        let Caches { secrets, config_maps, .. } = caches;
+        Ok(Self { runtime, config_maps, secrets, settings, held_bytes, heard })
     }
 
     pub async fn get(&self, name: &str) -> Result<Option<Secret>> {

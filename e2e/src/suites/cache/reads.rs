@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::future::try_join_all;
-use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::ResourceExt;
+use marline_api::cache::CacheTrackingPolicy;
+use marline_kit::{Key, lean::Lean};
 use serde_json::json;
 
 use super::{
     objects::{TRACKED, apply_policy, create, delete, grant, kubectl_replace, patch, requests, secret},
     reader::{Reader, key},
 };
-use crate::rig::{Cluster, audit::Mark, eventually, stays, wait_ready};
+use crate::rig::{Cluster, audit::Mark, eventually, stays, wait_ready, wait_reason};
 
 const POLICY: &str = "{labelOnRead: false, alsoTrackLabels: [theirs], maxHeldBytes: 2Mi}";
 
@@ -24,6 +26,7 @@ pub async fn get_is_whole_and_current() -> Result<()> {
     through_every_change(&cluster, &reader).await.context("through every change")?;
     one_live_read_per_version(&cluster, &reader).await.context("one live read per version")?;
     absent_and_released(&cluster, &reader).await.context("absent and released")?;
+    other_kinds(&cluster, &reader).await.context("other kinds")?;
     past_the_budget(&cluster, &reader).await.context("past the budget")?;
     while_the_watch_is_broken(&mut cluster, &reader).await.context("while the watch is broken")?;
 
@@ -146,6 +149,19 @@ async fn absent_and_released(cluster: &Cluster, reader: &Reader) -> Result<()> {
     .await
 }
 
+async fn other_kinds(cluster: &Cluster, reader: &Reader) -> Result<()> {
+    cluster.apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: ca}\nbinaryData: {der: AP8=}").await?;
+    let truth = cluster.namespaced::<ConfigMap>("default").get("ca").await?;
+    ensure!(reader.config_maps.get(&key("ca")).await?.as_deref() == Some(&truth));
+
+    // A custom kind, and not namespaced.
+    let policies = Lean::new(&reader.runtime, "test", reader.settings.clone()).cache::<CacheTrackingPolicy>();
+    let found = policies.get(&Key::cluster("marline")).await?.context("a false NotFound")?;
+    ensure!(found.spec == cluster.all::<CacheTrackingPolicy>().get("marline").await?.spec);
+    ensure!(policies.get(&Key::cluster("absent")).await?.is_none());
+    Ok(())
+}
+
 async fn past_the_budget(cluster: &Cluster, reader: &Reader) -> Result<()> {
     let large = "x".repeat(200_000);
     create(cluster, &secret("needed", &json!({}), &large)?).await?;
@@ -198,11 +214,14 @@ async fn while_the_watch_is_broken(cluster: &mut Cluster, reader: &Reader) -> Re
     // No watch ever sees this one, yet its reader must hear that it has gone.
     delete(&api, "unborn").await?;
 
+    let policies = cluster.all::<CacheTrackingPolicy>();
+    wait_reason(&policies, "marline", "AwaitingSync").await.context("a lasting outage is reported")?;
+
     let before = ["tls", "ours", "unborn"].map(|name| (name, reader.heard(name)));
     grant(cluster, &["get", "list", "watch", "patch"], "watch").await?;
     for (name, before) in before {
         reader.hears(name, before).await?;
         reader.agrees(cluster, name).await?;
     }
-    Ok(())
+    wait_ready(&policies, "marline").await.map(drop)
 }

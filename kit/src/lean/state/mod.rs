@@ -49,11 +49,13 @@ impl Records {
     }
 }
 
-/// Whether the index can say which version is current.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+/// Whether the index can say which version is current, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Trust {
-    Loading,
+    /// A list has finished, and the watch has not failed since.
     Following,
+    /// The first list is running.
+    Loading,
     /// The watch has failed, and no list has finished since.
     Broken,
 }
