@@ -8,7 +8,7 @@ use kube::{
     Api, Resource,
     runtime::watcher::{self, Event, watcher},
 };
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::warn;
 
 use super::Watched;
@@ -16,6 +16,7 @@ use crate::cause;
 
 const LIST_DEADLINE: Duration = Duration::from_mins(1);
 const RETRY: Duration = Duration::from_secs(1);
+const SLOWEST_RELIST: Duration = Duration::from_secs(30);
 const LOOK_FOR_CRD: Duration = Duration::from_secs(3);
 
 /// Where a [`Feed`] puts what it sees. A relist updates it in place, so there is never a second copy.
@@ -59,7 +60,8 @@ pub struct Feed<S: Sink> {
 enum Ended {
     CrdMissing,
     Stuck,
-    Relist,
+    /// The sink wants a new list. The watch had run for this long, if it got that far.
+    Relist(Option<Duration>),
 }
 
 impl<S: Sink> Feed<S> {
@@ -68,9 +70,16 @@ impl<S: Sink> Feed<S> {
     }
 
     pub async fn run(mut self) {
+        let mut pause = Duration::ZERO;
         loop {
             match self.follow().await {
-                Ended::Relist => {}
+                Ended::Relist(None) => {}
+                // A server that lists but will not watch must not be asked for everything each second.
+                Ended::Relist(Some(lasted)) if lasted < RETRY * 5 => {
+                    sleep(pause).await;
+                    pause = (pause * 2).clamp(RETRY, SLOWEST_RELIST);
+                }
+                Ended::Relist(Some(_)) => pause = Duration::ZERO,
                 Ended::Stuck => {
                     self.sink.interrupted();
                     self.complain(format!("a list took more than {LIST_DEADLINE:?}"));
@@ -86,6 +95,7 @@ impl<S: Sink> Feed<S> {
     async fn follow(&mut self) -> Ended {
         let mut events = pin!(watcher(self.api.clone(), self.config.clone()));
         let mut listing = false;
+        let mut listed_at = None;
         loop {
             let event = if listing {
                 timeout(LIST_DEADLINE, events.next()).await.unwrap_or_default()
@@ -100,7 +110,7 @@ impl<S: Sink> Feed<S> {
                     self.complain(cause(&error));
                     sleep(RETRY).await;
                     if recovery == Recovery::Relist {
-                        return Ended::Relist;
+                        return Ended::Relist(listed_at.as_ref().map(Instant::elapsed));
                     }
                 }
                 Some(Ok(Event::Init)) => {
@@ -112,7 +122,7 @@ impl<S: Sink> Feed<S> {
                     return Ended::CrdMissing;
                 }
                 Some(Ok(Event::InitDone)) => {
-                    listing = false;
+                    (listing, listed_at) = (false, Some(Instant::now()));
                     self.sink.listed();
                     self.complaint = None;
                 }
