@@ -1,15 +1,15 @@
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: storefront
+  name: billing
 ---
 # The rule below chooses this one.
 apiVersion: v1
 kind: Secret
 metadata:
   name: session-key
-  namespace: storefront
-  labels: {app: storefront}
+  namespace: billing
+  labels: {app: billing}
 stringData: {key: only-a-sample}
 ---
 # Of this one, marline keeps nothing but a little metadata.
@@ -17,7 +17,7 @@ apiVersion: v1
 kind: Secret
 metadata:
   name: backup-credentials
-  namespace: storefront
+  namespace: billing
 stringData: {password: only-a-sample}
 ---
 # marline's own cache. It works without a policy; with one, it labels what it reads and holds what the
@@ -30,5 +30,5 @@ spec:
   maxHeldBytes: 32Mi
   track:
     - kind: Secret
-      namespaces: [storefront]
-      selector: {matchLabels: {app: storefront}}
+      namespaces: [billing]
+      selector: {matchLabels: {app: billing}}

@@ -82,16 +82,14 @@ pub async fn requests(cluster: &Cluster, since: Mark, verb: &str, name: &str) ->
 pub async fn grant(cluster: &Cluster, verbs: &[&str], probe: &str) -> Result<()> {
     cluster.allow_denials();
     let roles = cluster.all::<ClusterRole>();
-    for mut role in roles.list(&kube::api::ListParams::default()).await? {
-        let on_secrets = role.rules.iter_mut().flatten();
-        let mut on_secrets =
-            on_secrets.filter(|rule| rule.resources.iter().flatten().any(|resource| resource == "secrets"));
-        if let Some(rule) = on_secrets.next()
-            && role.metadata.name.as_ref().is_some_and(|name| name.starts_with("marline-"))
-        {
-            rule.verbs = verbs.iter().map(ToString::to_string).collect();
-            roles.replace(&role.name_any(), &PostParams::default(), &role).await?;
+    for name in ["marline-cache", "marline-listeners"] {
+        let Some(mut role) = roles.get_opt(name).await? else { continue };
+        for rule in role.rules.iter_mut().flatten() {
+            if rule.resources.iter().flatten().any(|resource| resource == "secrets") {
+                rule.verbs = verbs.iter().map(ToString::to_string).collect();
+            }
         }
+        roles.replace(name, &PostParams::default(), &role).await?;
     }
     eventually("RBAC takes effect", || async {
         let ask = ["auth", "can-i", probe, "secrets", "--as", crate::rig::audit::OPERATOR];
