@@ -15,9 +15,9 @@ use crate::{
     watch::{Decoded, Feed, Recovery, Sink},
 };
 
-/// A page is outside the budget while it is parsed, and each object in it may take a megabyte. A streaming
+/// A page is in memory several times while it is parsed, and each object in it may take a megabyte. A streaming
 /// list would need no pages, but fails where etcd cannot report a watch's progress, as does a watch from version 0.
-const PAGE: u32 = 4;
+const PAGE: u32 = 2;
 
 /// Follows the settings. Any change starts the watches over, so that a larger budget fills.
 pub fn spawn<K: Cached>(cache: &LeanCache<K>) {

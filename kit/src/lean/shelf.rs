@@ -72,11 +72,12 @@ impl Shelf {
     }
 
     /// Holds an object if the budget allows. One that is only labelled displaces nothing, so a flood of
-    /// labels cannot churn the heap.
+    /// labels cannot churn the heap, and it leaves a quarter free for the pages that such a flood comes in.
     pub fn put<K: Send + Sync + 'static>(&self, key: &Key, object: Arc<K>, bytes: u64, need: Need) {
         self.change(|contents| {
             contents.take(self.section, key);
-            let Some(for_others) = contents.budget.checked_sub(bytes) else { return };
+            let limit = if need == Need::InUse { contents.budget } else { contents.budget / 4 * 3 };
+            let Some(for_others) = limit.checked_sub(bytes) else { return };
             if need == Need::InUse {
                 contents.shrink_to(for_others);
             }
@@ -177,7 +178,7 @@ mod tests {
         let secrets = Shelf::new(100);
         let maps = secrets.add_section();
         put(&secrets, "old", 40, Need::InUse);
-        put(&maps, "idle", 40, Need::Labelled);
+        put(&maps, "idle", 30, Need::Labelled);
         put(&secrets, "new", 40, Need::InUse);
         assert_eq!((names(&secrets), names(&maps).len()), (vec!["new".into(), "old".into()], 0));
 
@@ -191,7 +192,7 @@ mod tests {
     fn neither_a_label_nor_an_object_over_the_budget_displaces_anything() {
         let shelf = Shelf::new(100);
         put(&shelf, "first", 60, Need::Labelled);
-        put(&shelf, "second", 60, Need::Labelled);
+        put(&shelf, "second", 20, Need::Labelled);
         put(&shelf, "huge", 101, Need::InUse);
         assert_eq!(names(&shelf), ["first"]);
     }

@@ -71,8 +71,13 @@ pub async fn operator(cluster: &mut Cluster, workload: &Workload) -> Result<Memo
 
     // A server that has restarted cannot resume a watch.
     let mark = cluster.audit_mark().await?;
+    // It denies everyone until it has read the roles.
+    cluster.allow_denials();
     cluster.stop_api_server().await?;
-    cluster.start_api_server().await?;
+    // Reading 500 MB back can outlast the rig's patience. The wait for the relist has more.
+    if cluster.start_api_server().await.is_err() {
+        cluster.api_server().ensure_running()?;
+    }
     listed(cluster, mark).await?;
     memory.peak = settled(operator.process(), started).await?.peak;
     Ok(memory)
