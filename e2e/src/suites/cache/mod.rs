@@ -1,6 +1,6 @@
 //! The lean cache and CacheTrackingPolicy.
 //!
-//! `policy` runs the operator. `reads` and `label_on_read` must see each answer of `get`, so they run the
+//! `policy` and `certificates` run the operator. `reads` and `label_on_read` must see each answer of `get`, so they run the
 //! same caches and controller in this process, under the operator's ServiceAccount.
 
 use crate::{
@@ -8,6 +8,7 @@ use crate::{
     tools::Tool,
 };
 
+mod certificates;
 mod example;
 mod label_on_read;
 mod objects;
@@ -24,6 +25,7 @@ pub fn suite() -> Suite {
             policy::figures_are_paced_and_a_restart_is_silent,
             reads::get_is_whole_and_current,
             label_on_read::labels_heal_and_a_refusal_is_no_error,
+            certificates::are_read_through_the_cache_with_or_without_a_policy,
             example::follows_its_policy_through_an_expired_watch,
         ],
     )
