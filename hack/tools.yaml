@@ -64,3 +64,9 @@ shellcheck:
   programs: {shellcheck: [--version]}
   conda: [shellcheck]
   apt: [shellcheck]
+
+openssl:
+  programs: {openssl: [version]}
+  versions: ["OpenSSL 3."]
+  conda: [openssl=3]
+  apt: [openssl]

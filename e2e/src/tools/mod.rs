@@ -30,6 +30,8 @@ pub enum Tool {
     Envoy,
     /// curl.
     Curl,
+    /// OpenSSL's command, for the kinds of key that the tests cannot make themselves.
+    Openssl,
     /// iproute2, which every sandbox needs; suites do not have to ask for it.
     Ip,
     /// ShellCheck.
@@ -43,6 +45,7 @@ impl Tool {
             Self::Ovn => &["ovn", "ping", "ethtool"],
             Self::Envoy => &["envoy"],
             Self::Curl => &["curl"],
+            Self::Openssl => &["openssl"],
             Self::Ip => &["iproute2"],
             Self::Shellcheck => &["shellcheck"],
         }

@@ -69,9 +69,9 @@ impl Floor {
             admin_socket: rig::folder().join("floor.sock"),
             ready_port: None,
         };
-        let served = xds.clone();
+        let shared = xds.clone();
         tokio::spawn(
-            async move { Port::new(listener).serve(&served, watch::channel(Some(identity)).1).await },
+            async move { Port::new(listener).serve(&shared, watch::channel(Some(identity)).1).await },
         );
 
         let envoy = Envoy::start(&rig::write_file("floor.json", bootstrap.render())?).await?;

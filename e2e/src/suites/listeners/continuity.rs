@@ -75,6 +75,7 @@ pub async fn open_connections_survive() -> Result<()> {
     let envoy = world.fleet.start_envoy(balancer.address).await?;
     let shop = world.tenant("shop", &["*.shop.test"]).await?;
     let other = world.tenant("other", &["*.other.test"]).await?;
+    world.serve("other/elder", &[http("web", "elder.other.test", "other")]).await?;
     let mut site = vec![
         https("web", "www.shop.test", "shop"),
         http("plain", "plain.shop.test", "shop"),
@@ -86,6 +87,11 @@ pub async fn open_connections_survive() -> Result<()> {
     let mut open = Open::all(&world).await?;
     open.work().await?;
 
+    // It would win if a new leader forgot who holds what.
+    world
+        .set("other/elder", &[https("web", "www.shop.test", "other"), stream("raw", "TCP", 5000, "other")])
+        .await?;
+    world.set_is("other/elder", "HostnameConflict").await?;
     world
         .serve("other/site", &[https("web", "www.other.test", "other"), stream("raw", "UDP", 5000, "other")])
         .await?;

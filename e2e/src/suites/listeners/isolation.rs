@@ -144,7 +144,7 @@ fn odd_certificate(world: &World) -> Result<Leaf> {
 
 /// Each leads to a backend that would answer, if Envoy were let near it.
 async fn bad_backends(world: &World) -> Result<()> {
-    Backend::start_at("loopback", [127, 0, 0, 1].into()).await?;
+    let loopback = Backend::start_at("loopback", [127, 0, 0, 1].into()).await?;
     world
         .apply_service(
             "bad",
@@ -153,7 +153,10 @@ async fn bad_backends(world: &World) -> Result<()> {
         )
         .await?;
 
-    // The API server refuses a loopback address in a slice, but not a name for one.
+    // The API server refuses a loopback address in an IPv4 slice, but not in one of type FQDN.
+    let by_address =
+        world.cluster.refusal(&Backend::slice("bad", "loopback", &[&loopback]).to_string()).await?;
+    ensure!(by_address.contains("loopback range"), "{by_address}");
     let mut by_name = Backend::slice("bad", "loopback", &[]);
     (by_name["addressType"], by_name["endpoints"]) = (json!("FQDN"), json!([{"addresses": ["127.0.0.1"]}]));
     let outside = Backend::start_at("outside", [10, 245, 0, 1].into()).await?;

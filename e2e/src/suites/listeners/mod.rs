@@ -13,6 +13,7 @@ mod claims;
 mod continuity;
 mod fleet;
 mod isolation;
+mod keys;
 mod ports;
 mod routing;
 mod services;
@@ -22,12 +23,13 @@ mod xds;
 pub fn suite() -> Suite {
     Suite::new(
         "listeners",
-        &[Tool::Kubernetes, Tool::Envoy, Tool::Curl],
+        &[Tool::Kubernetes, Tool::Envoy, Tool::Curl, Tool::Openssl],
         tests![
             samples,
             ports::every_row_of_the_port_table,
             routing::hosts_paths_and_protocols,
             isolation::a_bad_listener_harms_only_itself,
+            keys::every_kind_that_is_accepted_serves,
             claims::grants_decide_and_then_the_holder_keeps,
             continuity::open_connections_survive,
             continuity::a_thousand_backend_switches_fail_no_request => 300,

@@ -63,8 +63,9 @@ pub async fn every_row_of_the_port_table() -> Result<()> {
         .await?;
 
     same(&world.fleet.udp(53).await?.port(), &64565)?;
-    let large = "x".repeat(4000);
-    same(&traffic::datagram(world.fleet.udp(53).await?, &large).await?, &format!("shop {large}"))?;
+    for large in [4000, 8990].map(|length| "x".repeat(length)) {
+        same(&traffic::datagram(world.fleet.udp(53).await?, &large).await?, &format!("shop {large}"))?;
+    }
 
     shared_ports_carry_nothing_else(&world).await?;
     redirects_name_the_external_port(&world).await?;

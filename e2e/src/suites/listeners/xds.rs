@@ -65,6 +65,18 @@ pub async fn the_certificate_decides_what_a_client_gets() -> Result<()> {
         dial(standby.xds_address(), &ca, Some(&own)).await.is_err(),
         "a replica that does not lead was serving"
     );
+
+    // A new authority is the way to revoke.
+    world.delete("Secret", "marline-system/marline-ca").await?;
+    let new_ca = eventually("the fleet has a certificate of the new authority", || async {
+        let (leaf, new_ca) = world.fleet.credentials().await?;
+        ensure!(new_ca != ca, "it still has the old one");
+        ask(dial(address, &new_ca, Some(&leaf)).await?, "Delta", LISTENERS).await?;
+        Ok(new_ca)
+    })
+    .await?;
+    let revoked = async { ask(dial(address, &new_ca, Some(&own)).await?, "Delta", LISTENERS).await };
+    ensure!(revoked.await.is_err(), "a certificate of the old authority was served");
     Ok(())
 }
 

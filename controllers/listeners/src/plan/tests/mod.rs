@@ -1,5 +1,6 @@
 //! The planner, driven as the controller drives it, with stores that are filled by hand.
 
+mod answers;
 mod golden;
 mod properties;
 mod table;

@@ -43,7 +43,9 @@ fn edits() -> impl Strategy<Value = Vec<(usize, Edit)>> {
 
 fn scene() -> Scene {
     let mut scene = Scene::open();
-    ["a", "b", "c", "d"].into_iter().for_each(|namespace| scene.tenant(namespace, &["10.0.0.1"]));
+    for namespace in ["a", "b", "c", "d"] {
+        scene.tenant(namespace, &["10.0.0.1"]);
+    }
     scene
 }
 
@@ -128,8 +130,10 @@ proptest! {
         let last: BTreeMap<_, _> = edits.into_iter().collect();
         let (mut forward, mut backward) = (scene(), scene());
         backward.secrets = forward.secrets.clone();
-        last.iter().for_each(|(tenant, edit)| apply(&mut forward, *tenant, edit));
-        last.iter().rev().for_each(|(tenant, edit)| apply(&mut backward, *tenant, edit));
+        for (first, other) in last.iter().zip(last.iter().rev()) {
+            apply(&mut forward, *first.0, first.1);
+            apply(&mut backward, *other.0, other.1);
+        }
         forward.settle();
         backward.settle();
         prop_assert_eq!(forward.sites, backward.sites);

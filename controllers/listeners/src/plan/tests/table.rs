@@ -101,7 +101,9 @@ fn what_two_listeners_can_share() {
     ] {
         for (rival, expected) in ["a/first", "a/second", "b/second"].into_iter().zip(expected) {
             let mut scene = Scene::open();
-            ["a", "b"].into_iter().for_each(|namespace| scene.tenant(namespace, &[]));
+            for namespace in ["a", "b"] {
+                scene.tenant(namespace, &[]);
+            }
             scene.set("a/first", 0, &[first]);
             scene.set(rival, 1, &[first, second][usize::from(rival != "a/first")..]);
             let [first_got, second_got] =
