@@ -31,6 +31,9 @@ pub struct VpcSpec {
     /// Whether the router has a port on the external network.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub enable_external: bool,
+    /// The namespaces whose workloads may use it. This is placement, not ownership.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
     /// Its ends of links to other routers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub vpc_peerings: Vec<LinkEnd>,
@@ -138,6 +141,9 @@ pub struct SubnetSpec {
     /// `<name>.<namespace>.ovn` of the Multus network that attaches workloads to it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub provider: String,
+    /// The namespaces whose workloads may use it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub namespaces: Vec<String>,
     /// Whether traffic with other networks is dropped unless allowed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,

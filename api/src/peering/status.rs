@@ -77,7 +77,7 @@ pub struct Guests {
 }
 
 /// The reasons of a VpcPeering's conditions, besides those that every kind shares.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::EnumIter)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 pub enum Reason {
     /// Both sides are written, and kube-ovn has acknowledged both.
     Established,
@@ -122,6 +122,8 @@ pub enum Reason {
     Private,
     /// A subnet is not private, or someone else's entry widens it.
     UnmanagedEntries,
+    /// The policies that guard a link could not be brought up to date.
+    PoliciesOutdated,
     /// Every workload has its routes.
     Routed,
     /// Workloads have stale routes until they restart.

@@ -1,6 +1,6 @@
 //! The annotations that say which entries are ours. They are stored in clusters: keep reading every form.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::{Resource, ResourceExt};
 use marline_kit::Owned;
@@ -17,6 +17,9 @@ pub struct VpcMark {
     /// This side's addresses toward each remote Vpc, in full, so that an erased list renumbers nothing.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub links: BTreeMap<String, String>,
+    /// Those of them that were made by hand.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub adopted: BTreeSet<String>,
     #[serde(skip_serializing_if = "Owned::is_empty")]
     pub routes: Owned,
     #[serde(skip_serializing_if = "Owned::is_empty")]

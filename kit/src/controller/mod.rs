@@ -6,7 +6,12 @@
 mod schedule;
 mod worker;
 
-use std::{fmt::Display, hash::Hash, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    hash::Hash,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
 
 use tokio::sync::mpsc;
 
@@ -122,11 +127,11 @@ impl<Key: Clone + Eq + Hash + Display + Send + Sync + 'static> Controller<Key> {
         watch: Watch<K>,
         affected: impl Fn(Change<'_, K>) -> Keys + Send + Sync + 'static,
     ) {
-        let (store, primary) = (watch.store.clone(), watch.primary);
+        let (store, primary, behind) = (watch.store.clone(), watch.primary, watch.behind.clone());
         self.gates.push(Box::new(move || match store.availability() {
             Availability::Loading => false,
             Availability::Missing => !primary,
-            Availability::Synced => true,
+            Availability::Synced => !behind.load(Ordering::SeqCst),
         }));
         let (changes, everything) = (self.queue(), self.queue());
         let on_change =

@@ -1,6 +1,9 @@
 //! The sink that keeps a [`Store`](crate::Store).
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::HashSet,
+    sync::{Arc, atomic::Ordering},
+};
 
 use kube::Resource;
 use tracing::{info, warn};
@@ -23,6 +26,7 @@ impl<K: Watched> Sink for Mirror<K> {
 
     fn listing(&mut self) {
         self.listing = Some(Default::default());
+        self.set_behind(true);
     }
 
     fn put(&mut self, mut object: Decoded<K>) {
@@ -59,6 +63,7 @@ impl<K: Watched> Sink for Mirror<K> {
         self.keep_only(&seen);
         self.watch.store.advance(newest);
         self.declare(Availability::Synced);
+        self.set_behind(false);
     }
 
     fn missing(&mut self) {
@@ -69,7 +74,8 @@ impl<K: Watched> Sink for Mirror<K> {
     }
 
     fn interrupted(&mut self) -> Recovery {
-        Recovery::Resume
+        self.set_behind(true);
+        if self.watch.primary { Recovery::Relist } else { Recovery::Resume }
     }
 }
 
@@ -81,6 +87,12 @@ impl<K: Watched> Mirror<K> {
         let old = store.replace(key, entry);
         if concerns_us || old.is_some() {
             (self.on_change)(Change { key, old: old.as_deref(), new: new.as_deref() });
+        }
+    }
+
+    fn set_behind(&self, behind: bool) {
+        if self.watch.primary && self.watch.behind.swap(behind, Ordering::SeqCst) != behind {
+            (self.on_availability)();
         }
     }
 

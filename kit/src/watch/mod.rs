@@ -4,7 +4,10 @@ mod decoded;
 mod feed;
 mod mirror;
 
-use std::fmt::Debug;
+use std::{
+    fmt::Debug,
+    sync::{Arc, atomic::AtomicBool},
+};
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource, runtime::watcher};
@@ -52,6 +55,8 @@ impl<'a, K> Change<'a, K> {
 pub struct Watch<K> {
     pub(crate) store: Store<K>,
     pub(crate) primary: bool,
+    /// Set while a primary watch may have missed changes.
+    pub(crate) behind: Arc<AtomicBool>,
     managed_fields: bool,
     api: Box<dyn Fn(Client) -> Api<Decoded<K>> + Send + Sync>,
     config: watcher::Config,
@@ -64,6 +69,7 @@ impl<K: Watched> Watch<K> {
         Self {
             store: store.clone(),
             primary: false,
+            behind: Arc::default(),
             managed_fields: false,
             api: Box::new(Api::all),
             config: watcher::Config::default().page_size(PAGE),
@@ -72,7 +78,8 @@ impl<K: Watched> Watch<K> {
     }
 
     /// Marks the kind as one that states intent. The server deletes every object before it deletes a CRD;
-    /// those deletions are ignored, and the controller rests until the CRD is back. Needs `get` on the CRD.
+    /// those deletions are ignored, and the controller rests until the CRD is back. It also rests while this
+    /// watch is broken, as no `resourceVersion` on a target can show that intent has changed. Needs `get` on the CRD.
     #[must_use]
     pub fn primary(self) -> Self {
         Self { primary: true, ..self }

@@ -7,7 +7,7 @@ use crate::{
     Cluster, Seed,
     observe::{
         indexes::{self, vpc_of},
-        names,
+        names, usage,
     },
     ovn::attachment,
 };
@@ -34,6 +34,11 @@ fn watch_network(controller: &mut Controller<Seed>, cluster: &Cluster) {
         if change.both().any(|vpc| vpc.status.default) && change.affects(|vpc| vpc.status.default) {
             queue.add_all();
         }
+        if change.affects(|vpc| &vpc.spec.vpc_peerings) {
+            let ports = change.both().flat_map(|vpc| usage::BY_PEER_PORT.terms(vpc));
+            let sharing = ports.flat_map(|port| known.linked_by_port(&port));
+            seeds.extend(sharing.filter(|seed| !matches!(seed, Seed::Vpc(name) if *name == change.key.name)));
+        }
         if change.affects(|vpc| (vpc.labels(), &vpc.metadata.deletion_timestamp)) {
             for name in change.both().flat_map(|vpc| names::aliases(vpc, &known.settings.vpc_name_prefix)) {
                 let naming_it = known.peerings.lookup(&indexes::BY_PEER, &name.to_string());
@@ -56,7 +61,8 @@ fn watch_network(controller: &mut Controller<Seed>, cluster: &Cluster) {
         let places = change
             .both()
             .map(|one| [Seed::Vpc(vpc_of(one).into()), Seed::Network(one.spec.provider.clone())]);
-        places.flatten().collect()
+        let ports = change.both().flat_map(|one| usage::BY_GATEWAY_PORT.terms(one));
+        places.flatten().chain(ports.flat_map(|port| known.linked_by_port(&port))).collect()
     });
 
     let queue = controller.queue();

@@ -2,7 +2,7 @@
 
 pub(crate) mod indexes;
 pub(crate) mod names;
-mod usage;
+pub(crate) mod usage;
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -149,16 +149,7 @@ impl Cluster {
             Seed::Object(key) => {
                 pending.extend(self.peerings.get(key).map(|one| Seed::Name(names::declared(&one))));
             }
-            Seed::Name(name) => {
-                for peering in self.peerings.lookup(&indexes::BY_DECLARED_VPC, &name.to_string()) {
-                    pending.extend(peering.spec.peers.iter().map(|peer| Seed::Name(names::named(peer))));
-                    observed.peerings.insert(Key::of(&*peering), peering);
-                }
-                for name in [name.clone(), Key { name: format!("{prefix}{}", name.name), ..name.clone() }] {
-                    let vpcs = self.vpcs.lookup(&indexes::BY_ALIAS, &name.to_string());
-                    pending.extend(vpcs.iter().map(|vpc| Seed::Vpc(vpc.name_any())));
-                }
-            }
+            Seed::Name(name) => self.visit_name(name, observed, pending),
             Seed::Vpc(name) => {
                 if let Some(vpc) = self.vpcs.get(&Key::cluster(name)) {
                     pending.extend(names::aliases(&vpc, prefix).into_iter().map(Seed::Name));
@@ -176,6 +167,25 @@ impl Cluster {
                 pending.extend(subnets.iter().map(|subnet| Seed::Vpc(vpc_of(subnet).into())));
                 observed.workloads.providers.insert(provider.clone());
             }
+        }
+    }
+
+    fn visit_name(&self, name: &Key, observed: &mut Observed, pending: &mut Vec<Seed>) {
+        let prefix = &self.settings.vpc_name_prefix;
+        let release = Key { name: format!("{prefix}{}", name.name), ..name.clone() };
+        let vpcs =
+            [name, &release].map(|name| self.vpcs.lookup(&indexes::BY_ALIAS, &name.to_string())).concat();
+        pending.extend(vpcs.iter().map(|vpc| Seed::Vpc(vpc.name_any())));
+
+        // A tenant that has not named this VPC has no bearing on it, and naming one must not add to the cost.
+        let aliases = vpcs.iter().flat_map(|vpc| names::aliases(vpc, prefix));
+        let suitors = aliases.flat_map(|alias| self.peerings.lookup(&indexes::BY_PEER, &alias.to_string()));
+        let involved: HashSet<_> =
+            suitors.map(|peering| peering.namespace()).chain([name.namespace.clone()]).collect();
+        for peering in self.peerings.lookup(&indexes::BY_DECLARED_VPC, &name.to_string()) {
+            let peers = peering.spec.peers.iter().map(names::named);
+            pending.extend(peers.filter(|peer| involved.contains(&peer.namespace)).map(Seed::Name));
+            observed.peerings.insert(Key::of(&*peering), peering);
         }
     }
 

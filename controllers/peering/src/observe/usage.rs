@@ -10,7 +10,7 @@ use marline_api::{
 };
 use marline_kit::{Index, Store};
 
-use super::indexes::vpc_of;
+use super::{Cluster, Seed, indexes::vpc_of};
 use crate::{
     marks::{self, VpcMark},
     ovn,
@@ -19,12 +19,12 @@ use crate::{
 const BY_BLOCK: Index<Vpc> =
     Index::new("block", |vpc| blocks(vpc).into_iter().map(|(_, block)| block.to_string()).collect());
 
-const BY_PEER_PORT: Index<Vpc> = Index::new("port", |vpc| {
+pub const BY_PEER_PORT: Index<Vpc> = Index::new("port", |vpc| {
     let remotes = vpc.spec.vpc_peerings.iter().filter_map(|link| link.remote_vpc.as_ref());
     remotes.map(|remote| ovn::port(&vpc.name_any(), remote)).collect()
 });
 
-const BY_GATEWAY_PORT: Index<Subnet> =
+pub const BY_GATEWAY_PORT: Index<Subnet> =
     Index::new("port", |subnet| vec![ovn::port(vpc_of(subnet), &subnet.name_any())]);
 
 /// Answers by index, so that a plan need not hold every Vpc.
@@ -35,16 +35,17 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Whether a link other than that between `pair` uses any of `block`.
-    pub fn block_is_taken(&self, block: Cidr, pair: [&str; 2]) -> bool {
+    /// The block of a link, other than that between `pair`, that holds `block`.
+    pub fn block_around(&self, block: Cidr, pair: [&str; 2]) -> Option<Cidr> {
         // A hand-made link may have a wider mask.
-        successors(Some(block.net()), IpNet::supernet).any(|net| {
+        let is_used = |net: &IpNet| {
             self.vpcs.lookup(&BY_BLOCK, &net.to_string()).iter().any(|vpc| {
                 let name = vpc.name_any();
                 let is_ours = |remote: &str| pair == [&name, remote] || pair == [remote, &name];
-                blocks(vpc).iter().any(|(remote, used)| *used == net && !is_ours(remote))
+                blocks(vpc).iter().any(|(remote, used)| used == net && !is_ours(remote))
             })
-        })
+        };
+        successors(Some(block.net()), IpNet::supernet).find(is_used).map(Cidr::around)
     }
 
     /// Whether the port of `vpc` toward `remote` has the name of some other port.
@@ -52,6 +53,13 @@ impl Usage {
         let port = ovn::port(vpc, remote);
         !self.subnets.lookup(&BY_GATEWAY_PORT, &port).is_empty()
             || self.vpcs.lookup(&BY_PEER_PORT, &port).iter().any(|other| other.name_any() != vpc)
+    }
+}
+
+impl Cluster {
+    /// The Vpcs that have a link whose port has this name.
+    pub(crate) fn linked_by_port(&self, port: &str) -> impl Iterator<Item = Seed> + use<> {
+        self.vpcs.lookup(&BY_PEER_PORT, port).into_iter().map(|vpc| Seed::Vpc(vpc.name_any()))
     }
 }
 

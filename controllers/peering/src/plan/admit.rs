@@ -8,7 +8,7 @@ use marline_kit::Verdict;
 use super::{
     interconnect::{self, Allocator},
     ledger::{Holder, Ledger, MAX_PEERS, MAX_PREFIXES},
-    link::{End, Link, Offer, Origin},
+    link::{End, Link, Offer, Origin, Overlap},
     router::Router,
 };
 use crate::{
@@ -195,22 +195,26 @@ impl<'a> Admission<'_, 'a> {
         );
         let to_receiver =
             format!("{cidr} of {sender} overlaps {holder}: one of the two must move or be left out");
-        let verdict = |at_fault, message| {
-            let standing = if at_fault { Verdict::stalled } else { Verdict::waiting };
-            standing(Reason::CidrOverlap, message)
-        };
-        near.problems.push(verdict(!pushed_out, to_sender));
-        far.problems.push(verdict(pushed_out, to_receiver));
+        let overlap =
+            Overlap { sender: self.routers[near.router].name.into(), receiver: router.name.into(), cidr };
+        for (end, at_fault, message) in [(near, !pushed_out, to_sender), (far, pushed_out, to_receiver)] {
+            let verdict = if at_fault { Verdict::stalled } else { Verdict::waiting };
+            end.overlaps.push((overlap.clone(), message.clone()));
+            end.problems.push(verdict(Reason::CidrOverlap, message));
+        }
         true
     }
 }
 
-/// A route for the same prefix that is in place and is meant to stay: someone else's, or one of `routes`.
+/// A route that is in place, is meant to stay, and would lose its traffic to a new prefix.
 fn rival_route(router: &Router<'_>, cidr: Cidr, near: &End<'_>, far: &End<'_>) -> Option<String> {
-    let over_the_link = near.address(cidr.family()).unwrap_or(cidr.net().addr());
-    let foreign = router.foreign_rival(Route::to(cidr, over_the_link), |via| far.adopts(via));
-    let declared = router.terms.iter().flat_map(|terms| &terms.routes).flat_map(|said| said.value);
-    let mut hops = declared.filter(|route| route.cidr == cidr).map(|route| route.next_hop_ip.0);
-    let via = foreign.or_else(|| hops.find(|via| router.holds(Route::to(cidr, *via))))?;
+    let over_the_link = Route::to(cidr, near.address(cidr.family()).unwrap_or(cidr.net().addr()));
+    // Someone else's more specific route is their way of steering the peer's traffic, and goes on working.
+    let foreign = router.foreign_rival(over_the_link, |via| far.adopts(via)).map(|via| Route::to(cidr, via));
+    let declared = || {
+        let mut ours = router.our_routes_within(cidr).filter(|route| *route != over_the_link);
+        ours.find(|route| router.declares_route(route.cidr, near.router))
+    };
+    let Route { cidr, via, .. } = foreign.or_else(declared)?;
     Some(format!("this VPC's route to {cidr} via {via}"))
 }

@@ -1,7 +1,7 @@
 //! Lays the wanted entries over each Vpc and Subnet, around other people's.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     sync::Arc,
 };
 
@@ -46,13 +46,14 @@ impl<T> Wanted<T> {
 }
 
 impl<T: Entry> Wanted<T> {
-    /// Brings a list and its mark in line. An entry that a link needs is ours, whoever wrote it, so that it
-    /// goes when consent goes.
+    /// Brings a list and its mark in line. What an adopted link needs becomes ours, and so goes with it.
     fn lay_over(&self, list: &mut Vec<T>, owned: &mut Owned, progress: &mut Progress) {
         let present: HashSet<_> = list.iter().map(T::hash).collect();
         for (entry, peer) in self.entries.iter().zip(&self.peers) {
             let (Some(peer), hash) = (peer, entry.hash()) else { continue };
-            owned.adopt(hash);
+            if progress.adopted.contains(peer) {
+                owned.adopt(hash);
+            }
             if !present.contains(&hash) {
                 progress.unwritten.insert(*peer);
             }
@@ -64,6 +65,8 @@ impl<T: Entry> Wanted<T> {
 /// How far one router is from what is wanted.
 #[derive(Default)]
 pub struct Progress {
+    /// The peers whose links were made by hand.
+    adopted: BTreeSet<RouterId>,
     /// The peers for which an entry is still missing.
     pub unwritten: BTreeSet<RouterId>,
     /// What holds back Ready.
@@ -79,7 +82,8 @@ pub struct Progress {
 pub fn write_out(topology: &Topology<'_, '_>, observed: &Observed, plan: &mut Plan) -> Vec<Progress> {
     let mut all = Vec::new();
     for (id, router) in topology.routers.iter().enumerate() {
-        let mut progress = Progress::default();
+        let adopted = topology.standing(id).filter(|side| side.near.is_adopted).map(|side| side.far.router);
+        let mut progress = Progress { adopted: adopted.collect(), ..Progress::default() };
         let vpc = desired_vpc(topology, id, observed, &mut progress);
         progress.leaks.extend(isolation::overriding(&vpc));
         progress.problems.extend(rejected::in_vpc(&vpc.spec).map(|why| invalid("Vpc", router.name, &why)));
@@ -115,11 +119,11 @@ fn desired_vpc(
 ) -> Vpc {
     let router = &topology.routers[id];
     let mut vpc = Vpc::clone(router.vpc);
-    let VpcMark { links: marked, mut routes, mut policies } = router.mark.clone();
+    let VpcMark { links: marked, mut routes, .. } = router.mark.clone();
     let links = topology
         .standing(id)
         .map(|side| (topology.routers[side.far.router].name.into(), side.near.connect_ip()));
-    let links: std::collections::BTreeMap<String, _> = links.collect();
+    let links: BTreeMap<String, _> = links.collect();
 
     // A link is ours by its remote name, so that an edited or bare address is replaced.
     let is_ours = |remote: &str| marked.contains_key(remote) || links.contains_key(remote);
@@ -140,8 +144,15 @@ fn desired_vpc(
         .filter(|route| routes.contains(route.hash()))
         .for_each(entries::complete);
 
-    guards::policies(topology, id, observed).lay_over(&mut vpc.spec.policy_routes, &mut policies, progress);
-    marks::write(&mut vpc, &VpcMark { links, routes, policies });
+    // Nobody else writes these very policies, so they are ours even if the mark was lost.
+    let guards = guards::policies(topology, id, observed);
+    let mut policies = router.mark.policies.clone();
+    guards.entries.iter().for_each(|policy| policies.adopt(policy.hash()));
+    guards.lay_over(&mut vpc.spec.policy_routes, &mut policies, progress);
+    progress.leaks.extend(isolation::unguarded(router.vpc, &vpc, &links));
+
+    let adopted = progress.adopted.iter().map(|peer| topology.routers[*peer].name.into()).collect();
+    marks::write(&mut vpc, &VpcMark { links, adopted, routes, policies });
     vpc
 }
 

@@ -92,10 +92,17 @@ impl<'p> Allocator<'p> {
         complete
     }
 
-    /// The other half of a link that only one Vpc has, if its block is still free.
+    /// The other half of a link that only one Vpc has, if its block is still free. What one side made by hand
+    /// must be a block of the pool, or it could choose a network inside the other's router.
     fn complete(&self, link: &Link<'_>, family: Family, pair: [&Router<'_>; 2]) -> Option<[IpNet; 2]> {
+        let pool = self.observed.settings.pool_of(family);
         [0, 1].into_iter().find_map(|end| {
-            let have = found(link, end, family).filter(|have| self.is_free(Cidr::around(*have), pair))?;
+            let have = found(link, end, family)?;
+            let block = Cidr::around(have);
+            let is_pools = pool.covers(block) && have.prefix_len() == ovn::block_length(family);
+            if (link.ends[end].is_hand_made() && !is_pools) || self.occupant(block, pair).is_some() {
+                return None;
+            }
             let other =
                 IpNet::new(ovn::hosts(have).find(|host| *host != have.addr())?, have.prefix_len()).ok()?;
             Some(if end == 0 { [have, other] } else { [other, have] })
@@ -106,28 +113,35 @@ impl<'p> Allocator<'p> {
         if self.spent.contains(&family) {
             return None;
         }
-        let (pool, length) = (self.observed.settings.pool_of(family).net(), ovn::block_length(family));
-        let count = 1u32 << length.checked_sub(pool.prefix_len())?.min(MOST_BLOCKS_LOG2);
+        let (pool, length) = (self.observed.settings.pool_of(family), ovn::block_length(family));
+        let blocks_in =
+            |cidr: Cidr| 1u32 << length.saturating_sub(cidr.net().prefix_len()).min(MOST_BLOCKS_LOG2);
         // Pools are aligned, so this is Cozystack's own block if the pool holds it, and some other if not.
         let first = first_choice(pair.map(|router| router.name)).to_bits() / 4;
-        let blocks = (0..count).filter_map(|step| nth_block(pool, length, first.wrapping_add(step) % count));
-        let Some(block) = blocks.map(Cidr::around).find(|block| self.is_free(*block, pair)) else {
-            // Unless it was the pair's own subnets that were in the way, no other link need search again.
-            if !pair.iter().flat_map(|router| router.cidrs()).any(|own| own.overlaps(Cidr::around(pool))) {
-                self.spent.insert(family);
-            }
-            return None;
-        };
-        let mut hosts = ovn::hosts(block.net()).filter_map(|host| IpNet::new(host, length).ok());
-        Some([hosts.next()?, hosts.next()?])
+        let mut passed = 0;
+        while passed < blocks_in(pool) {
+            let position = (first + passed) % blocks_in(pool);
+            let block = nth_block(pool.net(), length, position)?;
+            let Some(occupant) = self.occupant(Cidr::around(block), pair) else {
+                let mut hosts = ovn::hosts(block).filter_map(|host| IpNet::new(host, length).ok());
+                return Some([hosts.next()?, hosts.next()?]);
+            };
+            passed += blocks_in(occupant) - position % blocks_in(occupant);
+        }
+        // Unless it was the pair's own subnets that were in the way, no other link need search again.
+        if !pair.iter().flat_map(|router| router.cidrs()).any(|own| own.overlaps(pool)) {
+            self.spent.insert(family);
+        }
+        None
     }
 
-    fn is_free(&self, block: Cidr, pair: [&Router<'_>; 2]) -> bool {
+    /// A network that uses some of a block already.
+    fn occupant(&self, block: Cidr, pair: [&Router<'_>; 2]) -> Option<Cidr> {
         let well_known = WELL_KNOWN.into_iter().map(|([c, d], length)| v4([169, 254, c, d], length));
-        let mut in_use = well_known.chain(pair.iter().flat_map(|router| router.cidrs().copied()));
-        !self.fresh.contains(&block)
-            && !in_use.any(|network| network.overlaps(block))
-            && !self.observed.usage.block_is_taken(block, pair.map(|router| router.name))
+        let own = pair.iter().flat_map(|router| router.cidrs().copied());
+        let nearby =
+            own.chain(well_known).chain(self.fresh.get(&block).copied()).find(|used| used.overlaps(block));
+        nearby.or_else(|| self.observed.usage.block_around(block, pair.map(|router| router.name)))
     }
 }
 

@@ -1,5 +1,7 @@
 //! The second layer: what each private subnet lets through, and whether anything else widens that.
 
+use std::collections::BTreeMap;
+
 use marline_api::{
     Cidr, Family,
     foreign::kube_ovn::{Acl, Subnet, Vpc},
@@ -83,4 +85,15 @@ pub fn overriding(vpc: &Vpc) -> Option<Verdict> {
     let (rule, rest) = (text(policy.matches.as_ref()), guards::THE_REST);
     let message = format!("the router policy {rule:?} ranks with marline's: give it a priority below {rest}");
     Some(Verdict::waiting(Reason::UnmanagedEntries, message))
+}
+
+/// Whether a link is up while the policies that guard it are not as they should be.
+pub fn unguarded(current: &Vpc, desired: &Vpc, links: &BTreeMap<String, String>) -> Option<Verdict> {
+    let is_up =
+        current.spec.vpc_peerings.iter().any(|link| links.contains_key(text(link.remote_vpc.as_ref())));
+    (is_up && current.spec.policy_routes != desired.spec.policy_routes).then(|| {
+        let message =
+            "the Vpc's spec.policyRoutes are out of date, so only ACLs keep peers out: see Ready for why";
+        Verdict::waiting(Reason::PoliciesOutdated, message)
+    })
 }

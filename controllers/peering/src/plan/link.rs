@@ -29,6 +29,10 @@ pub struct End<'a> {
     /// The addresses that the Vpc has toward the other side now, and who put them there.
     pub found: BTreeMap<Family, IpNet>,
     pub origin: Origin,
+    /// Whether the link was made by hand, now or once. What it needs is then ours, whoever wrote that.
+    pub is_adopted: bool,
+    /// The next hops of the routes over a hand-made link.
+    far_addresses: Vec<IpAddr>,
     /// The addresses that it is to have.
     pub addresses: BTreeMap<Family, IpNet>,
     /// Its networks that it offers and the other side accepts, oldest first.
@@ -40,6 +44,8 @@ pub struct End<'a> {
     /// What this side is told about the link, and about transit over it.
     pub problems: Vec<Verdict>,
     pub transit_problems: Vec<Verdict>,
+    /// The overlaps among `problems`, each with its message.
+    pub overlaps: Vec<(Overlap, String)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,6 +53,14 @@ pub enum Origin {
     Ours,
     HandMade,
     Absent,
+}
+
+/// A prefix of one Vpc that another cannot route, whatever it is that stands in its way.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Overlap {
+    pub sender: String,
+    pub receiver: String,
+    pub cidr: Cidr,
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +72,17 @@ pub struct Offer<'a> {
 
 impl<'a> Link<'a> {
     pub fn new(ends: [End<'a>; 2], since: Timestamp) -> Self {
-        Self { ends, since, stands: false }
+        let mut link = Self { ends, since, stands: false };
+        link.each_way(|near, far| {
+            // Within a block there is only one other address. A wider mask may span other links.
+            let blocks =
+                near.found.iter().filter(|(family, own)| own.prefix_len() >= ovn::block_length(**family));
+            near.far_addresses = blocks
+                .flat_map(|(_, own)| ovn::hosts(*own))
+                .chain(far.found.values().map(IpNet::addr))
+                .collect();
+        });
+        link
     }
 
     /// Calls `step` with each end as the near one.
@@ -91,12 +115,15 @@ impl<'a> End<'a> {
             terms,
             found: found.map(|address| (Family::of(address.addr()), address)).collect(),
             origin,
+            is_adopted: origin == Origin::HandMade || own.mark.adopted.contains(remote),
+            far_addresses: Vec::new(),
             addresses: BTreeMap::new(),
             offers: Vec::new(),
             routed: BTreeSet::new(),
             transit: BTreeSet::new(),
             problems: Vec::new(),
             transit_problems: Vec::new(),
+            overlaps: Vec::new(),
         }
     }
 
@@ -120,7 +147,7 @@ impl<'a> End<'a> {
 
     /// Whether a route by this next hop goes over the hand-made link, and so becomes ours with it.
     pub fn adopts(&self, next_hop: IpAddr) -> bool {
-        self.is_hand_made() && self.found.values().any(|block| block.contains(&next_hop))
+        self.is_hand_made() && self.far_addresses.contains(&next_hop)
     }
 }
 

@@ -29,7 +29,10 @@ use marline_api::{
 };
 use marline_kit::Verdict;
 
-use self::{guests::RouteBook, link::Topology};
+use self::{
+    guests::RouteBook,
+    link::{Overlap, Topology},
+};
 use crate::Observed;
 
 /// The writes that are needed, and what every VpcPeering should report.
@@ -64,6 +67,7 @@ pub struct Report {
     pub status: VpcPeeringStatus,
     /// All that is wrong or awaited, of which the status has room for the worst only.
     pub findings: Vec<Verdict>,
+    pub(crate) overlaps: Vec<(Overlap, String)>,
 }
 
 /// Plans every group of VPCs that was observed.

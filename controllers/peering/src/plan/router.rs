@@ -121,6 +121,25 @@ impl Router<'_> {
             .map(|present| present.via)
     }
 
+    /// The routes of ours that the Vpc has now, to destinations within a network.
+    pub fn our_routes_within(&self, network: Cidr) -> impl Iterator<Item = Route> {
+        let onward = self.present.range((By::Destination, network)..);
+        onward.take_while(move |((_, cidr), _)| network.covers(*cidr)).flat_map(|(&(_, cidr), routes)| {
+            let ours = routes.iter().filter(|route| self.mark.routes.contains(route.hash));
+            ours.map(move |route| Route::to(cidr, route.via))
+        })
+    }
+
+    /// Whether `routes`, a gateway, or transit through a peer other than `except` asks for a destination.
+    pub fn declares_route(&self, destination: Cidr, except: RouterId) -> bool {
+        let Some(terms) = &self.terms else { return false };
+        let others = terms.peers.iter().filter(|(peer, _)| **peer != except);
+        let transit = others.flat_map(|(_, said)| said.value.transit_to.iter().flatten());
+        let local = self.gateways.values().flat_map(|gateway| &gateway.wanted);
+        let plain = terms.routes.iter().flat_map(|said| said.value).map(|route| &route.cidr);
+        transit.chain(local).chain(plain).any(|declared| *declared == destination)
+    }
+
     fn routes_like(&self, route: Route) -> impl Iterator<Item = &PresentRoute> {
         self.present.get(&(route.by, route.cidr)).into_iter().flatten()
     }

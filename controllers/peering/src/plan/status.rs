@@ -43,7 +43,7 @@ fn unattached(peering: &std::sync::Arc<VpcPeering>, verdict: Verdict) -> Report 
     let established = Some(format!("0/{}", peering.spec.peers.len()));
     let status =
         VpcPeeringStatus { conditions: verdict.readiness(), established, ..VpcPeeringStatus::default() };
-    Report { peering: peering.clone(), status, findings: vec![verdict] }
+    Report { peering: peering.clone(), status, findings: vec![verdict], overlaps: Vec::new() }
 }
 
 struct Reporter<'r, 'p, 'a> {
@@ -63,7 +63,7 @@ impl Reporter<'_, '_, '_> {
         let mut blocking = [&declaration.overruled[..], &self.own_problems()].concat();
         let mut findings = blocking.clone();
 
-        let (mut peers, mut established) = (Vec::new(), 0);
+        let (mut peers, mut overlaps, mut established) = (Vec::new(), Vec::new(), 0);
         for declared in &declaration.peers {
             let side = declared.router.and_then(|remote| self.topology.side(self.id, remote));
             let link = self.link_problems(declared, side);
@@ -72,6 +72,7 @@ impl Reporter<'_, '_, '_> {
             peers.push(peer_status(declared, side, &link, &transit));
 
             findings.extend(link.iter().chain(&transit).cloned());
+            overlaps.extend(side.iter().flat_map(|side| side.near.overlaps.iter().cloned()));
             if !declared.peer.optional {
                 blocking.extend(link.into_iter().chain(transit));
             }
@@ -97,7 +98,7 @@ impl Reporter<'_, '_, '_> {
             peers,
             guests: Some(progress.guests),
         };
-        Report { peering: declaration.peering.clone(), status, findings }
+        Report { peering: declaration.peering.clone(), status, findings, overlaps }
     }
 
     /// What is wrong with `gateways` and `routes`, for every object that says the same as the one that stands.

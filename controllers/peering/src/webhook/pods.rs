@@ -11,6 +11,9 @@ use crate::{
     plan::guests::{give_routes, routes_in},
 };
 
+/// Past this the API server would refuse the pod, although the webhook fails open.
+const ANNOTATION_LIMIT: usize = 256 << 10;
+
 /// The pod's annotations with routes added, and what its creator should be told.
 pub fn with_routes(cluster: &Cluster, pod: &PodMeta) -> (Annotations, Vec<String>) {
     let providers = pod_providers(pod);
@@ -19,7 +22,9 @@ pub fn with_routes(cluster: &Cluster, pod: &PodMeta) -> (Annotations, Vec<String
 
     let (mut annotations, mut warnings) = (pod.annotations().clone(), Vec::new());
     for provider in &providers {
-        let Some(page) = book.page(provider, pod.annotations()).filter(|page| page.settings.pods) else {
+        let Some(page) =
+            book.page(provider, &Key::of(pod), pod.annotations()).filter(|page| page.settings.pods)
+        else {
             continue;
         };
         let mut complain = |whose: &str, error: serde_json::Error| {
@@ -36,6 +41,13 @@ pub fn with_routes(cluster: &Cluster, pod: &PodMeta) -> (Annotations, Vec<String
         {
             complain("pod's", error);
         }
+    }
+    if annotations.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>() > ANNOTATION_LIMIT {
+        warnings.push(
+            "this pod is given no routes, as they would not fit in its annotations: offer fewer subnets"
+                .into(),
+        );
+        return (pod.annotations().clone(), warnings);
     }
     (annotations, warnings)
 }

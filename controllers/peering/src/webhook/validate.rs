@@ -1,6 +1,6 @@
 //! Judges a change by planning the cluster with and without it.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use kube::ResourceExt;
 use marline_api::{
@@ -28,11 +28,13 @@ pub fn peering(cluster: &Cluster, peering: VpcPeering) -> Judgement {
     let (key, mut after) = (Key::of(&peering), before.clone());
     after.peerings.insert(key.clone(), Arc::new(peering));
 
-    let known = findings(&before, |other| other.namespace() == key.namespace);
-    let ours = findings(&after, |other| Key::of(other) == key);
-    match ours.iter().find(|finding| finding.is(Reason::CidrOverlap) && !known.contains(finding)) {
-        Some(overlap) => Judgement::Deny(overlap.message.clone()),
-        None => Judgement::Allow { warnings: warnings(ours) },
+    let known = plan(&before).reports.into_iter().flat_map(|report| report.overlaps);
+    let known: HashSet<_> = known.map(|(overlap, _)| overlap).collect();
+    let ours = plan(&after).reports.into_iter().find(|report| Key::of(&*report.peering) == key);
+    let (overlaps, findings) = ours.map(|report| (report.overlaps, report.findings)).unwrap_or_default();
+    match overlaps.into_iter().find(|(overlap, _)| !known.contains(overlap)) {
+        Some((_, message)) => Judgement::Deny(message),
+        None => Judgement::Allow { warnings: warnings(findings) },
     }
 }
 

@@ -24,7 +24,7 @@ pub async fn a_missing_crd_is_a_status_and_a_converged_operator_is_silent() -> R
     for file in
         files_in(&repo("config/samples"), "yaml")?.iter().filter(|file| !file.ends_with("kustomization.yaml"))
     {
-        samples += &format!("\n---\n{}", std::fs::read_to_string(file)?);
+        samples.extend(["\n---\n", &std::fs::read_to_string(file)?]);
     }
     let (namespaces, rest): (Vec<_>, Vec<_>) =
         samples.split("\n---").partition(|one| one.contains("\nkind: Namespace\n"));

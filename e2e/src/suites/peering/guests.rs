@@ -110,9 +110,9 @@ async fn machines(scene: &Scene) -> Result<()> {
     expect(scene, "PendingRestart", [0, 1, 0]).await?;
     let routes =
         [vec![json!({ "dst": "10.0.0.0/32" })], via_router(&["192.0.2.0/24", "10.0.0.0/27", "10.1.0.32/27"])];
-    let routed = json!({ "from": "git", ROUTES: json!(routes.concat()).to_string() });
+    let expected = json!({ "from": "git", ROUTES: json!(routes.concat()).to_string() });
     scene.cluster.apply_object(&from_git).await?;
-    ensure!(template(scene, "vm").await? == routed, "the routes did not survive a sync");
+    ensure!(template(scene, "vm").await? == expected, "the routes did not survive a sync");
     boot(scene, "vm").await?;
     expect(scene, "Routed", [1, 0, 0]).await?;
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::scene::{HUB, SPOKE01, Scene};
-use crate::rig::{KubeOvn, eventually, stays};
+use crate::rig::{KubeOvn, eventually, repo, stays};
 
 const A_WHILE: Duration = Duration::from_secs(3);
 
@@ -124,4 +124,34 @@ pub async fn a_bad_object_or_a_lost_crd_tears_nothing_down() -> Result<()> {
     }
     ensure!(scene.network().await? == linked);
     Ok(())
+}
+
+pub async fn nothing_is_written_while_the_declarations_cannot_be_seen() -> Result<()> {
+    let mut scene = Scene::start().await?;
+    let _kube_ovn = KubeOvn::status_only(&scene.cluster).await?;
+    scene.link().await?;
+
+    // The watch on VpcPeerings breaks and cannot resume, while all the others do.
+    scene.cluster.allow_denials();
+    let blind = r#"-p=[{"op": "replace", "path": "/rules/0/verbs", "value": ["get"]}]"#;
+    scene.cluster.kubectl(&["patch", "clusterrole", "marline-peering", "--type=json", blind]).await?;
+    scene.cluster.stop_api_server().await?;
+    scene.cluster.start_api_server().await?;
+    scene.withdraw("spoke01").await?;
+    scene.patch_vpc(HUB, json!({ "spec": { "staticRoutes": [] } })).await?;
+    eventually("the operator leads", || async {
+        ensure!(scene.operator.metric("marline_leader", &[]).await? > 0.0);
+        Ok(())
+    })
+    .await?;
+    stays("routes are not restored on a consent that is gone", 2 * A_WHILE, || hub_routes(&scene, 0)).await?;
+
+    scene.cluster.apply_path(&repo("config/rbac/peering.yaml")).await?;
+    scene.expect("hub", "AwaitingRemoteDeclaration").await?;
+
+    // A Subnet of an unrelated Vpc can take a live link's port name: vpc-1aa801-vpc-ab2587.
+    scene.link().await?;
+    let clash = "{name: ab2587}, spec: {vpc: vpc-1aa801-vpc, cidrBlock: 10.7.0.0/24}";
+    scene.cluster.apply(&format!("{{apiVersion: kubeovn.io/v1, kind: Subnet, metadata: {clash}}}")).await?;
+    scene.expect("hub", "PortNameConflict").await.map(drop)
 }

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use ipnet::IpNet;
 use kube::ResourceExt;
 use marline_api::{Cidr, peering::GuestRoutes};
-use marline_kit::{Owned, ShortHash};
+use marline_kit::{Key, Owned, ShortHash};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
+    observe::names,
     ovn::{
         self,
         attachment::{self, Annotations},
@@ -72,6 +73,8 @@ pub struct Page {
     pub router: RouterId,
     pub settings: GuestRoutes,
     subnet: String,
+    /// Anyone can name a network, and its routes tell of its peers, so only these are answered.
+    namespaces: Vec<String>,
     routes: Vec<GuestRoute>,
     /// Whether it has transit to everywhere that `settings` keep from becoming a route.
     withholds_default: bool,
@@ -83,6 +86,7 @@ impl RouteBook {
         for (id, router) in topology.routers.iter().enumerate() {
             let Some(terms) = &router.terms else { continue };
             let settings = terms.guest_routes.as_ref().map(|said| *said.value).unwrap_or_default();
+            let owner = names::tenant(router.vpc).map(String::from);
             for network in &router.networks {
                 let (defaults, specific): (Vec<_>, Vec<_>) =
                     destinations(topology, id, network).into_iter().partition(|cidr| cidr.is_default());
@@ -95,6 +99,12 @@ impl RouteBook {
                     router: id,
                     settings,
                     subnet: network.subnet.name_any(),
+                    namespaces: owner
+                        .iter()
+                        .chain(&router.vpc.spec.namespaces)
+                        .chain(&network.subnet.spec.namespaces)
+                        .cloned()
+                        .collect(),
                     routes: routes.collect(),
                     withholds_default: !settings.default_route && !defaults.is_empty(),
                 });
@@ -103,10 +113,12 @@ impl RouteBook {
         book
     }
 
-    /// The subnet that a workload with these annotations lands on.
-    pub fn page(&self, provider: &str, annotations: &Annotations) -> Option<&Page> {
+    /// The subnet that a workload of this namespace, with these annotations, lands on.
+    pub fn page(&self, provider: &str, workload: &Key, annotations: &Annotations) -> Option<&Page> {
         let chosen = attachment::chosen_subnet(annotations, provider);
-        self.0.get(provider)?.iter().find(|page| chosen.is_none_or(|chosen| chosen == page.subnet))
+        let namespace = workload.namespace.as_ref()?;
+        let mut pages = self.0.get(provider)?.iter().filter(|page| page.namespaces.contains(namespace));
+        pages.find(|page| chosen.is_none_or(|chosen| chosen == page.subnet))
     }
 }
 
@@ -118,8 +130,8 @@ impl Page {
 
     /// Whether a workload with these routes has transit to everywhere, and no route that leads into it.
     pub fn lacks_a_way_out(&self, routes: &[GuestRoute]) -> bool {
-        let is_known = |route: &GuestRoute| self.routes.iter().any(|known| known.dst == route.dst);
-        self.withholds_default && routes.iter().all(|route| route.gw.is_none() || is_known(route))
+        let known: BTreeSet<_> = self.routes.iter().map(|route| &route.dst).collect();
+        self.withholds_default && routes.iter().all(|route| route.gw.is_none() || known.contains(&route.dst))
     }
 }
 

@@ -60,7 +60,7 @@ pub(super) fn route(
 
     for (key, pod) in &observed.workloads.pods {
         for provider in pod_providers(pod) {
-            let Some(page) = guests.book.page(&provider, pod.annotations()) else { continue };
+            let Some(page) = guests.book.page(&provider, key, pod.annotations()) else { continue };
             let since = topology.routers[page.router].terms.as_ref().and_then(|terms| terms.since);
             let wanted = guests.wanted(page, key, &provider);
             guests.count(page, format!("pod {key}"), pod::judge(pod, &provider, page, &wanted, since));
@@ -88,8 +88,10 @@ impl Guests<'_> {
         providers.extend(marks::marked_providers(current).map(Into::into));
         // Its other networks belong to groups that this plan knows nothing of.
         for provider in providers.intersection(&self.observed.workloads.providers) {
-            let page =
-                self.book.page(provider, machine::template(current)).filter(|_| attached.contains(provider));
+            let page = self
+                .book
+                .page(provider, key, machine::template(current))
+                .filter(|_| attached.contains(provider));
             let Some(page) = page else {
                 machine::set_routes(&mut machine, provider, &[]);
                 continue;

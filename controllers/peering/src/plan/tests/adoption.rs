@@ -74,3 +74,30 @@ fn two_links_on_one_block_are_reported_until_one_is_declared_anew() {
     world.expect("a/twin-hub", Standing::Working, Reason::Established);
     assert_eq!(world.address("hub", "spoke").unwrap(), "169.254.7.2/30");
 }
+
+#[test]
+fn a_wide_mask_does_not_claim_the_routes_of_another_link() {
+    let mut world = hand_made();
+    world.patch_vpc("spoke", "spec: {vpcPeerings: [{remoteVpc: hub, localConnectIP: 169.254.7.1/24}]}");
+    world.patch_vpc(
+        "hub",
+        "spec:
+           vpcPeerings: [{remoteVpc: spoke, localConnectIP: 169.254.7.2/24}, {remoteVpc: other, localConnectIP: 169.254.7.5/30}]
+           staticRoutes: [{cidr: 10.1.0.0/16, nextHopIP: 169.254.7.1}, {cidr: 10.2.0.0/16, nextHopIP: 169.254.7.6}]",
+    );
+    assert_eq!(world.link("a/hub", "a/spoke").settle().routes("hub"), ["10.2.0.0/16", "10.1.0.0/27"]);
+}
+
+#[test]
+fn an_allow_entry_becomes_ours_only_with_a_hand_made_link_even_after_a_crash() {
+    let mut world = World::hub_and_spoke();
+    world.patch_subnet("hub.fw", "spec: {allowSubnets: [10.1.0.0/27]}").link("a/hub", "a/spoke").settle();
+    world.withdraw("a/spoke-hub").settle();
+    assert!(world.get_subnet("hub.fw").spec.allow_subnets.contains(&"10.1.0.0/27".into()));
+
+    let mut world = hand_made();
+    let mut writes = 0..;
+    let subnets = world.link("a/hub", "a/spoke").plan().subnets.len();
+    world.apply(|| writes.next() >= Some(subnets)).settle().withdraw("a/spoke-hub").settle();
+    assert!(!world.get_subnet("hub.fw").spec.allow_subnets.contains(&"10.1.0.0/27".into()));
+}

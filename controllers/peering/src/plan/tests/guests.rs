@@ -180,3 +180,23 @@ fn a_template_whose_routes_git_owns_is_not_fought_over() {
     expect(&mut world, marline_kit::Reason::FieldContested, [0, 0, 1]);
     assert_eq!(template(&world), theirs);
 }
+
+#[test]
+fn a_workload_of_another_namespace_learns_nothing_and_is_not_counted() {
+    let mut world = peered();
+    let mut foreign = pod("one", &json!({}));
+    foreign.metadata.namespace = Some("other".into());
+    foreign.annotations_mut().insert("k8s.v1.cni.cncf.io/networks".into(), "a/spoke-apps".into());
+    assert_eq!(admit(&mut world, foreign.clone()), Value::Null);
+    expect(&mut world, Reason::Routed, [0, 0, 0]);
+
+    world.patch_vpc("spoke", "spec: {namespaces: [other]}");
+    assert_eq!(admit(&mut world, foreign), json!([via_router("10.0.0.0/27")]));
+}
+
+#[test]
+fn routes_that_would_get_a_pod_refused_are_left_out() {
+    let large = pod("large", &json!({ "filler": "x".repeat((256 << 10) - 60) }));
+    let (annotations, warnings) = with_routes(&peered().cluster, &large);
+    assert_eq!((&annotations, warnings.len()), (large.annotations(), 1));
+}

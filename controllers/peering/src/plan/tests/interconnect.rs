@@ -100,3 +100,21 @@ fn ipv6_adds_a_block_that_then_stays() {
     world.cluster.subnets.remove(&super::world::key("vpc-1aa801.six"));
     assert_eq!(addresses(world.settle()), dual);
 }
+
+#[test]
+fn one_side_cannot_choose_a_network_for_the_other() {
+    for chosen in ["10.2.0.1/30", "169.254.9.1/24"] {
+        let mut world = cozystack();
+        let half = format!("spec: {{vpcPeerings: [{{remoteVpc: vpc-1aa801, localConnectIP: {chosen}}}]}}");
+        world.patch_vpc("vpc-ab2587", &half);
+        assert_eq!(addresses(link(&mut world)), ["169.254.132.233/30", "169.254.132.234/30"]);
+    }
+}
+
+#[test]
+fn a_mask_that_covers_the_pool_ends_the_search_at_once() {
+    let mut world = cozystack();
+    occupy(&mut world, "'fd00::1/8'");
+    world.subnet("vpc-1aa801", "six", "fd00:1::/64");
+    link(&mut world).expect("a/vpc-1aa801-vpc-ab2587", Standing::Stalled, Reason::LinkAllocationConflict);
+}

@@ -82,3 +82,10 @@ fn a_plan_holds_its_own_group_and_nothing_else() {
     let observed = world.cluster.observe([Seed::Vpc("two".into())]);
     assert_eq!((observed.vpcs.len(), observed.subnets.len(), observed.peerings.len()), (2, 1, 2));
 }
+
+#[test]
+fn naming_another_tenants_vpc_does_not_draw_its_group_in() {
+    let mut world = hub(5, 1, v4);
+    world.vpc("b/one", &[]).offer("b/one", "a/hub", "");
+    assert_eq!(world.cluster.observe([Seed::Vpc("one".into())]).vpcs.len(), 1);
+}

@@ -8,5 +8,6 @@ mod limits;
 mod packets;
 mod properties;
 mod reasons;
+mod transit;
 mod webhook;
 mod world;

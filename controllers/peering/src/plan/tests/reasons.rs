@@ -6,9 +6,7 @@ use marline_kit::{
     Standing::{Stalled, Waiting, Working},
 };
 
-use super::world::{World, key, peer};
-
-const GATEWAY: &str = "gateways: [{name: fw, addresses: [10.0.0.10]}]";
+use super::world::{GATEWAY, World, key, peer, yaml};
 
 #[test]
 fn one_side_alone_gets_no_link_and_the_other_is_never_touched() {
@@ -145,14 +143,8 @@ fn what_is_accepted() {
     ] {
         let mut world = World::hub_and_spoke();
         world.subnet("ovn-cluster", "pods", "10.16.0.0/16");
-        world.put(
-            |c| &c.subnets,
-            super::world::yaml("{metadata: {name: join}, spec: {cidrBlock: 172.30.0.0/16}}"),
-        );
-        world.put(
-            |c| &c.service_cidrs,
-            super::world::yaml("{metadata: {name: k}, spec: {cidrs: [10.96.0.0/12]}}"),
-        );
+        world.put(|c| &c.subnets, yaml("{metadata: {name: join}, spec: {cidrBlock: 172.30.0.0/16}}"));
+        world.put(|c| &c.service_cidrs, yaml("{metadata: {name: k}, spec: {cidrs: [10.96.0.0/12]}}"));
         world
             .subnet("spoke", "extra", cidr)
             .link("a/hub", "a/spoke")
@@ -173,10 +165,7 @@ fn what_is_accepted() {
 #[test]
 fn a_port_name_is_never_taken_from_a_gateway_or_another_link() {
     let mut world = World::hub_and_spoke();
-    world.put(
-        |c| &c.subnets,
-        super::world::yaml("{metadata: {name: spoke}, spec: {vpc: hub, cidrBlock: 10.7.0.0/24}}"),
-    );
+    world.put(|c| &c.subnets, yaml("{metadata: {name: spoke}, spec: {vpc: hub, cidrBlock: 10.7.0.0/24}}"));
     world.link("a/hub", "a/spoke").settle().expect("a/hub-spoke", Stalled, PortNameConflict);
     assert_eq!(world.address("hub", "spoke"), None);
 
@@ -245,81 +234,6 @@ fn a_vpc_is_not_its_own_peer() {
 }
 
 #[test]
-fn transit_needs_both_sides_and_stays_within_what_is_allowed() {
-    let allow = "allowTransit: {gateway: fw, destinations: [203.0.113.0/24, 10.0.0.0/8, 'fd00::/8']}";
-    for (hub, wanted, reason) in [
-        ("", "203.0.113.0/24", TransitNotAllowed),
-        (allow, "0.0.0.0/0", TransitNotAllowed),
-        (allow, "10.0.0.32/28", TransitNotAllowed),
-        (allow, "203.0.113.128/25", Established),
-    ] {
-        let mut world = World::hub_and_spoke();
-        world.declare("a/hub", GATEWAY).offer("a/hub", "a/spoke", hub);
-        world.offer("a/spoke", "a/hub", &format!("transitTo: [{wanted}]")).settle();
-        let granted = reason == Established;
-        world.expect("a/spoke-hub", if granted { Working } else { Stalled }, reason);
-        world.expect("a/hub-spoke", Working, Established);
-        assert_eq!(world.routes("spoke").contains(&wanted.into()), granted, "{wanted}");
-        assert_eq!(world.get_subnet("hub.fw").spec.acls.is_empty(), !granted);
-
-        let conditions = &world.report("a/spoke-hub").status.peers[0].conditions;
-        assert_eq!((&*conditions[0].status, &*conditions[1].type_), ("True", "Transit"));
-        assert_eq!(conditions[1].reason, <&str>::from(reason));
-    }
-}
-
-#[test]
-fn a_gateway_must_exist_and_have_a_workloads_address() {
-    for gateways in [
-        "",
-        "gateways: [{name: fw, addresses: [10.5.0.10]}]",
-        "gateways: [{name: fw, addresses: [10.0.0.1]}]",
-        "gateways: [{name: fw, addresses: [10.0.0.31]}]",
-    ] {
-        let mut world = World::hub_and_spoke();
-        let spoke = peer("a/spoke", "allowTransit: {gateway: fw, destinations: [0.0.0.0/0]}");
-        world.declare("a/hub", &format!("peers: [{spoke}], {gateways}"));
-        world.offer("a/spoke", "a/hub", "transitTo: [0.0.0.0/0]").settle();
-        world.expect("a/hub", Stalled, InvalidGateway).expect("a/spoke-hub", Waiting, InvalidGateway);
-        assert_eq!(world.routes("spoke"), ["10.0.0.0/27", "10.0.0.32/27"], "{gateways}");
-    }
-    let local = "gateways: [{name: fw, addresses: [10.0.0.10], localTransit: {subnets: [fw], destinations: [0.0.0.0/0]}}]";
-    World::hub_and_spoke().declare("a/hub", local).settle().expect("a/hub", Stalled, InvalidGateway);
-}
-
-#[test]
-fn a_route_needs_a_reachable_next_hop_and_a_destination_of_its_own() {
-    for (route, valid) in [
-        ("{cidr: 192.0.2.0/24, nextHopIP: 10.0.0.11}", true),
-        ("{cidr: 192.0.2.0/24, nextHopIP: 10.5.0.11}", false),
-        ("{cidr: 10.1.0.0/28, nextHopIP: 10.0.0.11}", false),
-        ("{cidr: 10.0.0.32/27, nextHopIP: 10.0.0.11}", false),
-        ("{cidr: 198.51.100.0/24, nextHopIP: 10.0.0.11}", false),
-    ] {
-        let mut world = World::hub_and_spoke();
-        world.patch_vpc("hub", "spec: {staticRoutes: [{cidr: 198.51.100.0/24, nextHopIP: 10.0.0.9}]}");
-        world.link("a/hub", "a/spoke").settle().declare("a/hub", &format!("routes: [{route}]")).settle();
-        let (standing, reason) = if valid { (Working, Established) } else { (Stalled, InvalidRoute) };
-        world.expect("a/hub", standing, reason).expect("a/hub-spoke", Working, Established);
-        assert_eq!(world.routes("hub").len(), 2 + usize::from(valid), "{route}");
-        assert!(world.get_subnet("hub.fw").spec.acls.is_empty(), "a route opens no ACL");
-    }
-}
-
-#[test]
-fn a_destination_stays_with_the_next_hop_that_has_it() {
-    let mut world = World::hub_and_spoke();
-    world
-        .vpc("a/alt", &[("fw", "10.2.0.0/27")])
-        .declare("a/alt", "gateways: [{name: fw, addresses: [10.2.0.10]}]");
-    let allow = "allowTransit: {gateway: fw, destinations: [0.0.0.0/0]}";
-    world.declare("a/hub", GATEWAY).offer("a/alt", "a/spoke", allow).offer("a/spoke", "a/alt", "");
-    world.offer("a/hub", "a/spoke", allow).offer("a/spoke", "a/hub", "transitTo: [0.0.0.0/0]").settle();
-    world.offer("a/spoke", "a/alt", "transitTo: [0.0.0.0/0]").settle();
-    world.expect("a/spoke-hub", Working, Established).expect("a/spoke-alt", Stalled, InvalidRoute);
-}
-
-#[test]
 fn what_widens_a_subnet_is_reported_but_neither_removed_nor_a_reason_to_be_unready() {
     for (subnet, patch) in [
         (true, "private: false"),
@@ -363,4 +277,15 @@ fn without_kube_ovn_nothing_is_planned() {
     let mut world = World::hub_and_spoke();
     world.link("a/hub", "a/spoke").cluster.subnets.set_availability(Availability::Missing);
     assert!(!world.expect("a/hub-spoke", Waiting, Shared::DependencyMissing).plan().has_writes());
+}
+
+#[test]
+fn isolation_is_not_claimed_while_the_policies_are_missing() {
+    let mut world = World::hub_and_spoke();
+    world.link("a/hub", "a/spoke").settle();
+    world.patch_vpc(
+        "hub",
+        "{metadata: {annotations: {marline.dev/paused: 'true'}}, spec: {policyRoutes: null}}",
+    );
+    assert_eq!(world.settle().condition("a/hub-spoke", "Isolated").1, <&str>::from(PoliciesOutdated));
 }

@@ -51,3 +51,16 @@ fn a_subnet_is_denied_only_inside_the_pool() {
     let stored = subnet("spoke", "old", "169.254.8.0/24");
     assert!(warnings(validate::subnet(&world.cluster, stored.clone(), Some(&stored))).is_empty());
 }
+
+#[test]
+fn a_withdrawal_is_not_denied_because_an_overlap_changes_its_holder() {
+    let mut world = world();
+    world.vpc("b/twin", &[("clash", "10.1.0.0/24")]).withdraw("a/hub-spoke").withdraw("a/hub-lab");
+    let hub = |peers: &[&str]| {
+        format!("peers: [{}]", peers.iter().map(|name| peer(name, "")).collect::<Vec<_>>().join(","))
+    };
+    world.declare("a/hub", &hub(&["a/spoke", "b/lab", "b/twin"])).settle();
+    world.offer("b/lab", "a/hub", "").offer("b/twin", "a/hub", "").settle();
+    let without_the_spoke = peering("a/hub", &hub(&["b/lab", "b/twin"]));
+    assert!(warnings(validate::peering(&world.cluster, without_the_spoke))[0].contains("of b/lab"));
+}

@@ -15,6 +15,9 @@ use serde_json::{Value, json};
 
 use crate::{Cluster, Plan, Report, Settings, plan};
 
+/// A gateway in the hub of [`World::hub_and_spoke`].
+pub const GATEWAY: &str = "gateways: [{name: fw, addresses: [10.0.0.10]}]";
+
 #[derive(Default)]
 pub struct World {
     pub cluster: Cluster,
