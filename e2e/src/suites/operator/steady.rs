@@ -44,7 +44,7 @@ pub async fn a_missing_crd_is_a_status_and_a_converged_operator_is_silent() -> R
         wait_ready(&peerings, name).await?;
     }
 
-    // The cache's figures may lag by half a minute; a restart brings them up to date at once.
+    // The cache's figures are refreshed half a minute after a start at the earliest, so not during what follows.
     operator.restart().await?;
     eventually("the operator comes to rest", || async {
         let mark = cluster.audit_mark().await?;
