@@ -123,7 +123,10 @@ impl Keeper {
             Error::Conflict { manager } => Obstacle::Contested { manager, retry_in: FIRST_TRUCE },
             other => Obstacle::Failed(other),
         })?;
-        self.repeats.lock().record(uid, content, Instant::now());
+        // A write that changed nothing was not reverted by anyone.
+        if version != Version::of(observed.meta()) {
+            self.repeats.lock().record(uid, content, Instant::now());
+        }
         Ok(version)
     }
 

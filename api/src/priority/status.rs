@@ -99,6 +99,8 @@ pub enum Reason {
     SlicesDisabled,
     /// There is no sign of Cilium.
     CiliumNotFound,
+    /// marline's slice writer has yet to read the cluster.
+    WriterStarting,
     /// cilium-operator writes slices too, so marline has stopped.
     WriterConflict,
 }

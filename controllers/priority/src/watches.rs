@@ -47,7 +47,12 @@ pub fn start_slice_authors(controller: &mut Controller<Policies>, observed: &Obs
         author::trim(&mut slice.metadata);
         Some(slice)
     });
-    controller.watch(slices, |change| change.affects(Author::of).then_some(Policies));
+    let store = observed.slices.clone();
+    controller.watch(slices, move |change| {
+        // While some slices are still ours, any write may be the newest.
+        let some_are_ours = store.count(&Author::index(), Author::Marline.into()) > 0;
+        (some_are_ours || change.affects(Author::of)).then_some(Policies)
+    });
 }
 
 /// A watch on one object, which RBAC can then grant by name.

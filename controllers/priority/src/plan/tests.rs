@@ -178,6 +178,19 @@ fn a_refusal_is_reported_and_passing_trouble_is_not() {
 }
 
 #[test]
+fn after_a_change_of_writers_the_newest_write_tells_who_is_left() {
+    for (ciliums_year, expected) in [(2024, "SlicesDisabled"), (2026, "Prioritized")] {
+        let observed = cluster();
+        policy(&observed, "p", "{namespaces: [a]}");
+        for (manager, year) in [("marline-slices", 2025), ("cilium-operator-generic", ciliums_year)] {
+            let write = format!("{{manager: {manager}, time: '{year}-01-01T00:00:00Z'}}");
+            put(&observed.slices, &format!("[{{metadata: {{name: {manager}, managedFields: [{write}]}}}}]"));
+        }
+        assert_eq!(reports(&observed)[0].verdict.reason, expected);
+    }
+}
+
+#[test]
 fn the_list_in_status_is_capped_and_the_count_is_not() {
     let observed = cluster();
     for number in 0..150 {

@@ -7,7 +7,7 @@ use marline_api::priority::{Reason, SliceWriter};
 use marline_kit::Verdict;
 
 use super::Observed;
-use crate::author::Author;
+use crate::author::{Author, last_write};
 
 /// How marline's own slice writer is doing.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -66,17 +66,18 @@ pub(super) fn find(observed: &Observed, own: &OwnWriter) -> (Option<SliceWriter>
         );
         Verdict::waiting(Reason::SlicesDisabled, message)
     });
-    let wrote = |author: Author| observed.slices.count(&Author::index(), author.into()) > 0;
 
     match own {
         OwnWriter::Stopped(why) => (None, Some(why.clone())),
         OwnWriter::Hindered(why) => (Some(SliceWriter::Marline), disabled.or_else(|| Some(why.clone()))),
         OwnWriter::Writing => (Some(SliceWriter::Marline), disabled),
         OwnWriter::Off if disabled.is_some() => (None, disabled),
-        OwnWriter::Off if wrote(Author::CiliumOperator) => (Some(SliceWriter::CiliumOperator), None),
+        OwnWriter::Off if last_author(observed) == Some(Author::CiliumOperator) => {
+            (Some(SliceWriter::CiliumOperator), None)
+        }
         // The ConfigMap says the same when only the agents use slices, as they must beside our writer.
-        OwnWriter::Off if wrote(Author::Marline) => {
-            let message = "marline wrote the slices and no longer does, and cilium-operator has written none: \
+        OwnWriter::Off if last_author(observed) == Some(Author::Marline) => {
+            let message = "marline wrote the slices and no longer does, and cilium-operator has written none since: \
                            pass --write-endpoint-slices, or turn slices on in cilium-operator";
             (None, Some(Verdict::waiting(Reason::SlicesDisabled, message)))
         }
@@ -89,4 +90,19 @@ pub(super) fn find(observed: &Observed, own: &OwnWriter) -> (Option<SliceWriter>
             (None, Some(Verdict::waiting(Reason::CiliumNotFound, message)))
         }
     }
+}
+
+/// A slice that is right is not rewritten, so an earlier writer's name lives on after a change of writers.
+fn last_author(observed: &Observed) -> Option<Author> {
+    let wrote = |author: Author| observed.slices.count(&Author::index(), author.into()) > 0;
+    if !wrote(Author::Marline) {
+        return wrote(Author::CiliumOperator).then_some(Author::CiliumOperator);
+    }
+    observed
+        .slices
+        .list()
+        .iter()
+        .filter_map(|slice| last_write(&slice.metadata))
+        .max()
+        .map(|(_, author)| author)
 }

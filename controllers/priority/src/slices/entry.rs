@@ -15,6 +15,8 @@ use serde_json::Value;
 pub struct Endpoint {
     pub metadata: ObjectMeta,
     pub entry: Result<Arc<Entry>, Incomplete>,
+    /// The uid of its pod, while there is no entry to hold that.
+    pub pod_uid: Option<String>,
 }
 
 /// Why an endpoint has no entry.
@@ -50,7 +52,8 @@ impl From<CiliumEndpoint> for Endpoint {
         } else {
             Err(Incomplete::NoAddress)
         };
-        Self { metadata, entry }
+        let pod_uid = pod.filter(|_| entry.is_err()).map(|pod| pod.uid.clone());
+        Self { metadata, entry, pod_uid }
     }
 }
 

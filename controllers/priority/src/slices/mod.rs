@@ -8,6 +8,7 @@
 
 mod entry;
 mod guard;
+mod losses;
 mod metrics;
 mod placement;
 mod rates;
@@ -19,7 +20,10 @@ use std::sync::Arc;
 
 use marline_kit::{Keeper, Key, Runtime, lanes::Discipline};
 pub use rates::{RateSteps, RateStepsError};
-use tokio::sync::{mpsc, watch};
+use tokio::{
+    sync::{mpsc, watch},
+    time::Instant,
+};
 
 use self::{metrics::Metrics, supervisor::Supervisor, view::View};
 use crate::{
@@ -77,6 +81,15 @@ pub fn spawn(
     let metrics = Metrics::new(&view);
     let writer = runtime.writer(SLICE_MANAGER);
     let keeper = Keeper::new(writer.clone());
-    let supervisor = Supervisor { runtime: runtime.clone(), settings, view, writer, keeper, metrics, report };
+    let supervisor = Supervisor {
+        started: Instant::now(),
+        runtime: runtime.clone(),
+        settings,
+        view,
+        writer,
+        keeper,
+        metrics,
+        report,
+    };
     runtime.spawn_worker("slice-writer", supervisor.run(inbox));
 }

@@ -9,7 +9,7 @@ use std::{
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use marline_kit::{
-    Edit, Error, Obstacle, Verdict, Version,
+    Edit, Error, Key, Obstacle, Reason, Verdict, Version,
     lanes::{Lane, Lanes, Turn},
 };
 use serde_json::json;
@@ -19,6 +19,7 @@ use tracing::{Instrument, debug, info_span, warn};
 use super::{
     Inbox, Signal, SliceName, Supervisor,
     entry::Fields,
+    losses::Losses,
     placement::{Placement, Write},
 };
 use crate::plan::OwnWriter;
@@ -37,6 +38,7 @@ pub struct Session<'a> {
     placement: Placement,
     lanes: Lanes<SliceName>,
     writes: FuturesUnordered<BoxFuture<'a, Ended>>,
+    losses: Losses,
     /// Contested slices, each ready when its truce ends. Until then they take no tokens.
     truces: FuturesUnordered<BoxFuture<'a, SliceName>>,
     /// Slices that are out of date and paused, contested or refused.
@@ -54,6 +56,7 @@ impl<'a> Session<'a> {
             placement: Placement::adopt(&view.endpoints, &view.slices, fields, seed),
             lanes: Lanes::new(supervisor.rate(), supervisor.settings.discipline),
             writes: FuturesUnordered::new(),
+            losses: Losses::default(),
             truces: FuturesUnordered::new(),
             hindered: BTreeMap::new(),
             ends_at: None,
@@ -94,7 +97,7 @@ impl<'a> Session<'a> {
                     self.queue(slice);
                 }
             }
-            Signal::Slice(slice) => self.queue_if_stale(slice),
+            Signal::Slice(slice) => self.slice_changed(slice),
             Signal::Namespace(name) => {
                 let lane = self.supervisor.view.lane(&name);
                 self.placement.slices_of(&name).for_each(|slice| self.lanes.move_to(slice, lane));
@@ -115,6 +118,25 @@ impl<'a> Session<'a> {
         let lane =
             self.placement.namespace_of(&slice).map_or(Lane::Standard, |it| self.supervisor.view.lane(it));
         self.lanes.add(slice, lane);
+    }
+
+    fn slice_changed(&mut self, slice: SliceName) {
+        let is_gone = self.supervisor.view.slices.get(&Key::cluster(&slice)).is_none();
+        match is_gone.then(|| self.losses.record(&slice, Instant::now())).flatten() {
+            Some(truce) if self.review(&slice).is_some() => {
+                let message = format!(
+                    "something keeps deleting CiliumEndpointSlice {slice}: find it in the audit log and stop it; \
+                     cilium-operator 1.19 does so at each start"
+                );
+                self.hindered.insert(slice.clone(), Verdict::stalled(Reason::FieldContested, message));
+                self.call_truce(slice, truce);
+            }
+            _ => self.queue_if_stale(slice),
+        }
+    }
+
+    fn call_truce(&mut self, slice: SliceName, lasts: Duration) {
+        self.truces.push(Box::pin(sleep(lasts).map(|()| slice)));
     }
 
     /// The echo of our own write, for one, is not queued.
@@ -141,6 +163,9 @@ impl<'a> Session<'a> {
     fn start(&mut self, turn: Turn<SliceName>) {
         let Some(write) = self.review(&turn.key) else { return self.lanes.finish(turn) };
         self.lanes.spend(&turn);
+        if matches!(write, Write::Delete(_)) {
+            self.losses.forgive(&turn.key);
+        }
         let supervisor = self.supervisor;
         supervisor.metrics.started(turn.lane, turn.since.elapsed(), write.entries());
         let span =
@@ -165,10 +190,14 @@ impl<'a> Session<'a> {
                 self.lanes.retry(turn);
             }
             Err(Obstacle::Contested { retry_in, .. }) => {
-                self.truces.push(Box::pin(sleep(retry_in).map(|()| slice)));
                 self.lanes.finish(turn);
+                self.call_truce(slice, retry_in);
             }
-            Ok(()) | Err(Obstacle::Paused) => self.lanes.finish(turn),
+            Ok(()) | Err(Obstacle::Paused) => {
+                self.lanes.finish(turn);
+                // If the watch was down, no signal may ever come for this write.
+                self.queue_if_stale(slice);
+            }
         }
     }
 }

@@ -5,13 +5,21 @@ use std::time::Duration;
 use jiff::Timestamp;
 use marline_api::priority::Reason;
 use marline_kit::{Keeper, Runtime, Verdict, Writer, lanes::Rate};
-use tokio::{sync::watch, time::sleep};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 use tracing::{info, warn};
 
 use super::{Inbox, Metrics, Signal, SliceSettings, View, entry::Fields, guard, session::Session};
 use crate::plan::OwnWriter;
 
+/// For this long, statuses stand while the watches load, so that a restart changes none.
+const USUAL_START: Duration = Duration::from_secs(30);
+const LOOK_AGAIN: Duration = Duration::from_millis(100);
+
 pub struct Supervisor {
+    pub started: Instant,
     pub runtime: Runtime,
     pub settings: SliceSettings,
     pub view: View,
@@ -24,7 +32,7 @@ pub struct Supervisor {
 /// Why nothing may be written.
 #[derive(Default)]
 pub struct Hold {
-    /// Absent while the watches load.
+    /// Absent while it is too early to say.
     verdict: Option<Verdict>,
     ends_in: Option<Duration>,
 }
@@ -32,9 +40,6 @@ pub struct Hold {
 impl Supervisor {
     pub async fn run(self, mut inbox: Inbox) {
         let work = async {
-            // Without the annotations, priority slices would be queued as standard.
-            self.view.observed.namespaces.loaded().await;
-            self.view.observed.config_maps.loaded().await;
             loop {
                 let fields = self.until_cleared(&mut inbox).await;
                 info!(?fields, "writing CiliumEndpointSlices");
@@ -49,8 +54,14 @@ impl Supervisor {
     }
 
     pub fn clearance(&self) -> Result<Fields, Hold> {
-        if self.view.is_loading() {
-            return Err(Hold::default());
+        if let Some(kind) = self.view.loading() {
+            let message = format!(
+                "marline writes no slices until it has listed {kind}: see its log, and check that the \
+                 ClusterRole marline-slice-writer is bound"
+            );
+            let is_late = self.started.elapsed() > USUAL_START;
+            let verdict = is_late.then(|| Verdict::waiting(Reason::WriterStarting, message));
+            return Err(Hold { verdict, ends_in: Some(LOOK_AGAIN) });
         }
         let conflict = guard::conflict(&self.view, Timestamp::now());
         self.metrics.conflict(conflict.is_some());

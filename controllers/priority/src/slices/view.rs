@@ -37,7 +37,7 @@ impl View {
         let endpoints = Watch::new(&self.endpoints).trim(|endpoint| Some(anonymous(endpoint)));
         follow(runtime, signals, endpoints, |change| {
             // Agents also update an endpoint for much that no slice carries.
-            let matters = change.new.is_none() || change.affects(|endpoint| &endpoint.entry);
+            let matters = change.new.is_none() || change.affects(|it| (&it.entry, &it.pod_uid));
             matters.then(|| Signal::Endpoint(change.key.clone()))
         });
 
@@ -76,16 +76,21 @@ impl View {
         });
     }
 
-    pub fn is_loading(&self) -> bool {
-        let Self { observed: _, endpoints, slices, crds, deployments, nodes } = self;
-        [
-            endpoints.availability(),
-            slices.availability(),
-            crds.availability(),
-            deployments.availability(),
-            nodes.availability(),
-        ]
-        .contains(&Availability::Loading)
+    /// A kind whose first list has not finished. Without namespaces, priority slices would queue as standard.
+    pub fn loading(&self) -> Option<&'static str> {
+        let kinds = [
+            ("Namespaces", self.observed.namespaces.availability()),
+            ("ConfigMaps", self.observed.config_maps.availability()),
+            ("CiliumEndpoints", self.endpoints.availability()),
+            ("CiliumEndpointSlices", self.slices.availability()),
+            ("CustomResourceDefinitions", self.crds.availability()),
+            ("Deployments", self.deployments.availability()),
+            ("Nodes", self.nodes.availability()),
+        ];
+        kinds
+            .into_iter()
+            .find(|(_, availability)| *availability == Availability::Loading)
+            .map(|(kind, _)| kind)
     }
 
     /// The fields that slices can hold, or the name of a CRD that is missing.

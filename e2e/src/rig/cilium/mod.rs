@@ -124,7 +124,8 @@ impl Agents {
     }
 
     /// Waits until each complete endpoint is in exactly one slice with the right fields, and slices hold
-    /// nothing else. Returns the slice of each `namespace/name`.
+    /// nothing else but the last entries of pods that turned incomplete.
+    /// Returns the slice of each complete `namespace/name`.
     pub async fn wait_in_step(&self) -> Result<BTreeMap<String, String>> {
         eventually("the slices match the endpoints", || self.in_step()).await
     }
@@ -135,6 +136,8 @@ impl Agents {
         let endpoints = all.list(&ListParams::default()).await?;
         let mut due: BTreeMap<_, _> =
             endpoints.iter().filter_map(|it| Some((key(it), expected_entry(it)?))).collect();
+        let mut incomplete: BTreeMap<_, _> = endpoints.iter().map(|it| (key(it), it)).collect();
+        incomplete.retain(|key, _| !due.contains_key(key));
         let mut homes = BTreeMap::new();
         for slice in self.slices().list(&ListParams::default()).await? {
             let (name, held) = (slice.name_any(), entries(&slice));
@@ -142,6 +145,16 @@ impl Agents {
             for entry in held {
                 let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
                 let key = format!("{}/{}", text(&slice.data["namespace"]), text(&entry["name"]));
+                if let Some(endpoint) = incomplete.remove(&key) {
+                    let pod = json!(endpoint.owner_references().first().map(|pod| &pod.uid));
+                    let was_complete =
+                        entry["id"].as_u64() > Some(0) && entry["networking"]["addressing"][0].is_object();
+                    ensure!(
+                        was_complete && entry["pod-uid"] == pod,
+                        "{name} holds {entry} for an incomplete endpoint"
+                    );
+                    continue;
+                }
                 let expected =
                     due.remove(&key).with_context(|| format!("{key} in {name} is dead or a duplicate"))?;
                 ensure!(*entry == expected, "{name} holds {entry} in place of {expected}");

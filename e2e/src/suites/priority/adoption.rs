@@ -134,6 +134,12 @@ async fn reports_a_fight(cluster: &Cluster, agents: &Agents) -> Result<()> {
     wait_status(cluster, "critical", "FieldContested", "janitor also sets endpoints").await?;
     // News is never held back.
     agents.put(&Endpoint::new("default", "b", 2001)).await?;
+    for _ in 0..4 {
+        agents.wait_in_step().await?;
+        agents.slices().delete("a-right", &DeleteParams::default()).await?;
+    }
+    wait_status(cluster, "critical", "FieldContested", "keeps deleting CiliumEndpointSlice a-right").await?;
+    agents.put(&Endpoint::new("default", "b", 2002)).await?;
     agents.wait_in_step().await?;
     wait_status(cluster, "critical", "Prioritized", "1 namespace").await.map(drop)
 }
@@ -171,7 +177,17 @@ async fn follows_the_crd(cluster: &Cluster, agents: &Agents, operator: &mut Oper
     wait_entry(agents, "b", |entry| entry["workload"] == "shop" && entry["pod-uid"].is_string()).await?;
     let troubled = operator.metric("marline_ces_writes_total", &[("outcome", "refused")]).await;
     ensure!(troubled.is_err(), "the upgrade led to writes that changed nothing");
-    Ok(())
+
+    // A field that the server always drops is a refusal, however often, and no fight.
+    change(json!([{"op": "remove", "path": field("encryption")}])).await?;
+    operator.restart().await?;
+    wait_metric(operator, "marline_ces_writes_total", &[("outcome", "refused")], |count| count >= 15.0)
+        .await?;
+    ensure!(
+        operator.metric("marline_ces_writes_total", &[("outcome", "held")]).await.is_err(),
+        "a fight was seen"
+    );
+    wait_status(cluster, "critical", "WriteRefused", "the change was dropped").await.map(drop)
 }
 
 async fn wait_entry(agents: &Agents, name: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {

@@ -45,7 +45,8 @@ pub async fn slices_stay_exact_through_churn_and_kills() -> Result<()> {
 
     let homes = agents.wait_in_step().await?;
     history.ensure_nothing_moved()?;
-    ensure!(homes.len() == churn.alive.len(), "{} entries for {} endpoints", homes.len(), churn.alive.len());
+    let complete = churn.alive.values().filter(|it| it.status["identity"]["id"].is_number()).count();
+    ensure!(homes.len() == complete, "{} entries for {complete} endpoints", homes.len());
     let writes = ensure_within_limit(&cluster, since, LIMIT, BURST).await?;
     println!("{} endpoint changes, {writes} slice writes, {} kills", churn.changes, KILL_AFTER.len());
     wait_status(&cluster, "critical", "Prioritized", "2 namespaces").await?;
@@ -104,14 +105,13 @@ impl Churn {
         let number = self.roll(if namespace == 0 { 250 } else { 2 });
         let mut endpoint = self.pod(namespace, number);
         let (key, fate) = ((endpoint.namespace.clone(), endpoint.name.clone()), self.roll(10));
-        if fate < 4 {
-            self.alive.remove(&key);
-        }
         if fate == 0 {
             endpoint.status["identity"] = json!({"labels": []});
+            self.alive.insert(key.clone(), endpoint.clone());
         }
         agents.put(&endpoint).await?;
         if (1..4).contains(&fate) {
+            self.alive.remove(&key);
             agents.delete(&key.0, &key.1).await?;
         }
         Ok(())

@@ -112,6 +112,19 @@ async fn a_refused_write_is_reported_and_retried(cluster: &Cluster, agents: &Age
     wait_status(cluster, "critical", "Prioritized", "1 namespace").await.map(drop)
 }
 
+pub async fn a_writer_without_its_role_says_so() -> Result<()> {
+    let cluster = cluster_with_cilium().await?;
+    cluster.allow_denials();
+    cluster.operator_kubeconfig().await?;
+    cluster.kubectl(&["delete", "clusterrolebinding", "marline-slice-writer"]).await?;
+    cluster.apply(&policy("critical", "{namespaces: [default]}")).await?;
+    let _writer = slice_writer(&cluster, 50, 50).spawn().await?;
+    let status = wait_status(&cluster, "critical", "WriterStarting", "listed CiliumEndpoints").await?;
+    ensure!(status.prioritized == Some(1), "the annotation was held back: {status:?}");
+    cluster.apply_path(&repo("config/rbac/priority.yaml")).await?;
+    wait_status(&cluster, "critical", "Prioritized", "1 namespace").await.map(drop)
+}
+
 pub async fn wrong_flags_are_refused_at_start() -> Result<()> {
     for (args, variable, reason) in [
         (&["--ces-rate-limits=10"][..], None, "write steps such as"),

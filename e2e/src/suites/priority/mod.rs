@@ -26,6 +26,7 @@ pub fn suite() -> Suite {
             adoption::existing_slices_are_adopted_and_bad_endpoints_skipped,
             lanes::priority_overtakes_within_the_rate_limit,
             guard::a_second_writer_stops_ours,
+            guard::a_writer_without_its_role_says_so,
             guard::wrong_flags_are_refused_at_start,
         ],
     )

@@ -158,10 +158,7 @@ impl Placement {
             let (key, held) = (Key::namespaced(namespace, name), held.get(&**name).copied());
             match (self.wanted(&key), held) {
                 (Some(wanted), _) => entries.push(self.fields.fit(&wanted, held)),
-                // Its pod may well be running, so what agents last heard of it stands.
-                (None, Some(held)) if held.id > 0 && self.endpoints.unreadable(&key).is_some() => {
-                    entries.push(held.clone());
-                }
+                (None, Some(held)) if self.still_stands(&key, held) => entries.push(held.clone()),
                 (None, Some(_)) => {}
                 (None, None) => left.push(key.name),
             }
@@ -170,6 +167,14 @@ impl Placement {
             self.seating.unseat(slice, &name);
         }
         entries
+    }
+
+    /// An endpoint that turns incomplete or unreadable keeps its last entry, as its pod may well be running.
+    fn still_stands(&self, key: &Key, held: &Entry) -> bool {
+        let same_pod =
+            |now: Arc<Endpoint>| now.pod_uid.iter().zip(&held.pod_uid).all(|(now, then)| now == then);
+        held.id > 0
+            && self.endpoints.get(key).map_or_else(|| self.endpoints.unreadable(key).is_some(), same_pod)
     }
 
     fn wanted(&self, key: &Key) -> Option<Arc<Entry>> {

@@ -38,7 +38,11 @@ impl World {
         let metadata =
             ObjectMeta { namespace: key.namespace.clone(), name: Some(name.into()), ..<_>::default() };
         match id {
-            Some(id) => self.placement.endpoints.insert(Endpoint { metadata, entry: Ok(entry(name, id)) }),
+            Some(id) => self.placement.endpoints.insert(Endpoint {
+                metadata,
+                entry: Ok(entry(name, id)),
+                pod_uid: None,
+            }),
             None => self.placement.endpoints.remove(&key),
         };
         self.queued.extend(self.placement.place(&key));
@@ -146,6 +150,21 @@ fn changes_that_cancel_out_cost_no_write() {
         world.set(namespace, name, id);
     }
     assert_eq!(world.settle(), 0);
+}
+
+#[test]
+fn an_endpoint_that_loses_its_identity_keeps_its_entry_unless_the_pod_is_another() {
+    let mut world = World::new();
+    let held = json!({ "name": "web", "id": 1, "pod-uid": "first" });
+    let slice = json!({ "metadata": { "name": "ces" }, "namespace": "a", "endpoints": [held] });
+    for (pod, sizes) in [("first", vec![1]), ("second", vec![])] {
+        let owner = json!({ "apiVersion": "v1", "kind": "Pod", "name": "web", "uid": pod });
+        let metadata = json!({ "namespace": "a", "name": "web", "ownerReferences": [owner] });
+        world.placement.endpoints.insert(Endpoint::deserialize(json!({ "metadata": metadata })).unwrap());
+        world.store(CiliumEndpointSlice::deserialize(&slice).unwrap());
+        world.settle();
+        assert_eq!(world.sizes(), sizes, "{pod}");
+    }
 }
 
 #[test]
