@@ -7,7 +7,7 @@
 //! ```
 //!
 //! It holds only the Secrets that Deployments name, and follows the CacheTrackingPolicy whose consumer is
-//! `reloader`. The policy is optional: an operator can send [`Settings`] from its flags just as well.
+//! `reloader`. The policy is optional: an operator can send [`Settings`] from its flags, with no `consumer`.
 
 use std::sync::Arc;
 
@@ -67,7 +67,7 @@ fn follow_policy(runtime: &Runtime) -> watch::Receiver<Settings> {
         steer.send_replace(ours.map_or_else(Settings::default, |policy| {
             let (key, value) = policy.spec.label();
             let tracking = Tracking {
-                consumer: NAME.into(),
+                consumer: Some(NAME.into()),
                 label: Label { key, value },
                 also_track: policy.spec.also_track_labels.iter().map(ToString::to_string).collect(),
                 label_on_read: policy.spec.label_on_read(),

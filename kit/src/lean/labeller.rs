@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tracing::warn;
 
 use super::{Cached, Cause, LeanCache, Mark, Record};
@@ -31,7 +31,8 @@ struct Labeller<K> {
 }
 
 impl<K: Cached> Labeller<K> {
-    fn due(&self, key: &Key) -> Option<(Record, Mark)> {
+    /// The patch that an object is due, if any.
+    fn due(&self, key: &Key) -> Option<(Record, Value)> {
         let tracking = self.cache.0.lean.settings.borrow().tracking.clone()?;
         let state = self.cache.0.state.lock();
         let record = state.records.get(key).filter(|_| tracking.label_on_read && state.is_in_use(key))?;
@@ -39,10 +40,17 @@ impl<K: Cached> Labeller<K> {
         if tracking.tracks(record) || record.label(&tracking.label.key).is_some() {
             return None;
         }
-        let mark = Mark { consumer: tracking.consumer, cause: Cause::Read, label: tracking.label };
-        // Overwriting an earlier mark would orphan its label. The policy's controller removes both first.
-        let free = record.marks().all(|other| other.consumer != mark.consumer || other == mark);
-        free.then(|| (record.clone(), mark))
+        let mut metadata = json!({ "labels": { &tracking.label.key: tracking.label.value } });
+        if let Some(consumer) = tracking.consumer {
+            let mark = Mark { consumer, cause: Cause::Read, label: tracking.label };
+            // Overwriting an earlier mark would orphan its label. The policy's controller removes both first.
+            if record.marks().any(|other| other.consumer == mark.consumer && other != mark) {
+                return None;
+            }
+            let (key, value) = mark.annotation();
+            metadata["annotations"] = json!({ key: value });
+        }
+        Some((record.clone(), json!({ "metadata": metadata })))
     }
 }
 
@@ -54,10 +62,7 @@ impl<K: Cached> Reconciler for Labeller<K> {
     }
 
     async fn reconcile(&self, key: &Key) -> Outcome {
-        let Some((record, mark)) = self.due(key) else { return Ok(Next::OnChange) };
-        let (annotation, cause) = mark.annotation();
-        let labels = json!({ &mark.label.key: mark.label.value });
-        let patch = json!({ "metadata": { "labels": labels, "annotations": { annotation: cause } } });
+        let Some((record, patch)) = self.due(key) else { return Ok(Next::OnChange) };
         let (kind, metrics) = (K::kind(&()), &self.cache.0.metrics);
         match self.keeper.write(&record.observed::<K>(key), Edit::Merge(patch)).await {
             Ok(version) => {

@@ -22,8 +22,9 @@ impl Default for Settings {
 /// The labels that mean "hold this object whole".
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tracking {
-    /// Whose cache this is, as a DNS label. It names the [`Mark`](super::Mark) on what the cache labels.
-    pub consumer: String,
+    /// The consumer of the policy that these settings come from. What the cache labels then gets a
+    /// [`Mark`](super::Mark), and loses the label when that policy goes. With `None`, labels are for good.
+    pub consumer: Option<String>,
     /// The consumer's own label.
     pub label: Label,
     /// Label keys that others set, with any value.

@@ -106,9 +106,13 @@ impl Labelling {
     }
 
     pub fn progress(&self, consumer: &str) -> Progress {
-        let troubles = self.troubled.values().filter_map(|troubles| troubles.get(consumer).cloned());
-        let lasting = troubles.collect::<Option<_>>().filter(|_| !self.has_backlog());
-        lasting.map_or(Progress::Labelling, Progress::Done)
+        let troubles: Vec<_> = self.troubled.values().filter_map(|troubles| troubles.get(consumer)).collect();
+        let lasting: Vec<_> = troubles.iter().copied().flatten().cloned().collect();
+        if self.has_backlog() || (lasting.is_empty() && !troubles.is_empty()) {
+            Progress::Labelling
+        } else {
+            Progress::Done(lasting)
+        }
     }
 
     async fn settle(&self, object: Object) -> (Object, Troubles, Outcome) {

@@ -19,9 +19,6 @@ pub use self::caches::Caches;
 use self::{caches::Object, labelling::Labelling, reporting::Reporting};
 use crate::plan::{Policies, Progress};
 
-/// How often an outage is looked at, to see whether it has become worth reporting.
-const DURING_OUTAGE: Duration = Duration::from_secs(2);
-
 /// Starts the controller. On every replica, `steer` is given the settings of marline's own policy.
 pub fn spawn(runtime: &Runtime, caches: &Caches, steer: watch::Sender<Settings>) {
     let mut controller = Controller::new(runtime, "cache");
@@ -97,10 +94,12 @@ impl BatchReconciler for Tracker {
         let policies = Policies::of(&self.policies);
         let trust = self.caches.trust();
         let synced = trust == Trust::Following;
-        reporting.note(trust);
-        if !synced || work.contains(&Work::Everything) {
-            labelling.forget();
+        let starting = trust == Trust::Loading || work.contains(&Work::Everything);
+        if starting {
             reporting.forget();
+        }
+        if starting || !synced {
+            labelling.forget();
         }
 
         let mut outcomes = Vec::new();
@@ -118,8 +117,6 @@ impl BatchReconciler for Tracker {
             if labelling.has_backlog() {
                 outcomes.push((Work::Policies, Ok(Next::After(Duration::ZERO))));
             }
-        } else {
-            outcomes.push((Work::Policies, Ok(Next::After(DURING_OUTAGE))));
         }
 
         for policy in &listed {

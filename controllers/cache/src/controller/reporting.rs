@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use marline_api::cache::CacheTrackingPolicy;
-use marline_kit::{Key, Next, Outcome, StatusWriter, Store, Writer, lean::Trust};
+use marline_kit::{Key, Next, Outcome, StatusWriter, Store, Writer};
 use tokio::time::Instant;
 
 use super::Caches;
@@ -13,29 +13,32 @@ use crate::plan::{Figures, Policies, Progress, status, verdict};
 const REFRESH: Duration = Duration::from_secs(30);
 /// Counting looks at every object, so even a count that changed nothing stands for a while.
 const RECOUNT: Duration = Duration::from_secs(2);
-/// How long a watch may be broken before a policy that was Ready says so. An ordinary relist is shorter.
-const OUTAGE: Duration = Duration::from_secs(30);
+/// How long a policy's last verdict stands while work is under way. A relist or a retry is shorter.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Reporting {
     statuses: StatusWriter<CacheTrackingPolicy>,
     policies: Store<CacheTrackingPolicy>,
     caches: Caches,
     next_count: HashMap<Key, Instant>,
-    broken_since: Option<Instant>,
+    unsettled_since: HashMap<Key, Instant>,
 }
 
 impl Reporting {
     pub fn new(writer: Writer, caches: Caches, policies: &Store<CacheTrackingPolicy>) -> Self {
         let statuses = StatusWriter::new(writer, policies);
-        Self { statuses, policies: policies.clone(), caches, next_count: HashMap::new(), broken_since: None }
-    }
-
-    pub fn note(&mut self, trust: Trust) {
-        self.broken_since = (trust == Trust::Broken).then(|| self.broken_since.unwrap_or_else(Instant::now));
+        Self {
+            statuses,
+            policies: policies.clone(),
+            caches,
+            next_count: HashMap::new(),
+            unsettled_since: HashMap::new(),
+        }
     }
 
     pub fn forget(&mut self) {
         self.next_count.clear();
+        self.unsettled_since.clear();
     }
 
     pub async fn report(
@@ -49,9 +52,13 @@ impl Reporting {
         let shown = current.and_then(Figures::shown);
         let (governs, done) = (policies.is_governing(policy), matches!(progress, Progress::Done(_)));
         // A restart, or one more object to label, does not unsay what was reported of this spec.
-        let outage = self.broken_since.is_some_and(|since| since.elapsed() > OUTAGE);
-        if governs && !done && shown.is_some() && !outage {
-            return Ok(Next::OnChange);
+        if done {
+            self.unsettled_since.remove(&Key::of(policy));
+        } else if governs && shown.is_some() {
+            let since = self.unsettled_since.entry(Key::of(policy)).or_insert_with(Instant::now);
+            if let Some(left) = PATIENCE.checked_sub(since.elapsed()) {
+                return Ok(Next::After(left));
+            }
         }
         let verdict = verdict(policies, policy, progress);
         if !governs || !done {
@@ -74,7 +81,9 @@ impl Reporting {
 
     /// Forgets the policies that have gone, and reports those that do not parse.
     pub async fn tidy(&mut self) -> Outcome {
-        self.next_count.retain(|key, _| self.policies.get(key).is_some());
+        for times in [&mut self.next_count, &mut self.unsettled_since] {
+            times.retain(|key, _| self.policies.get(key).is_some());
+        }
         for key in self.policies.keys() {
             self.statuses.report_unreadable(&key).await?;
         }

@@ -61,7 +61,7 @@ impl Policies {
 /// The labels that a policy tracks.
 pub fn tracking(spec: &CacheTrackingPolicySpec) -> Tracking {
     Tracking {
-        consumer: spec.consumer().into(),
+        consumer: Some(spec.consumer().into()),
         label: label(spec),
         also_track: spec.also_track_labels.iter().map(ToString::to_string).collect(),
         label_on_read: spec.label_on_read(),

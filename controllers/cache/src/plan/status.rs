@@ -59,7 +59,10 @@ pub fn verdict(policies: &Policies, policy: &CacheTrackingPolicy, progress: Prog
     let troubles = match progress {
         Progress::Done(troubles) => troubles,
         Progress::Labelling => {
-            return Verdict::waiting(Reason::Labelling, format!("bringing {label} up to date"));
+            return Verdict::waiting(
+                Reason::Labelling,
+                format!("bringing {label} up to date; if this lasts, marline's log says why"),
+            );
         }
         Progress::Unsynced => {
             let message =

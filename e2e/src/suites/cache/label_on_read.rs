@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Secret;
 use kube::{ResourceExt, api::ListParams};
+use marline_kit::lean::{Label, Lean, Settings, Tracking};
 use serde_json::json;
 
 use super::{
@@ -53,6 +54,7 @@ pub async fn labels_heal_and_a_refusal_is_no_error() -> Result<()> {
     leader.agrees(&cluster, "tls").await?;
     ensure!(requests(&cluster, mark, "get", "tls").await? == 0, "the label did not save the live read");
 
+    labels_without_a_policy_are_left_alone(&cluster, &leader).await?;
     a_deleted_secret_stays_deleted(&cluster, &leader).await?;
     a_refused_patch_is_no_error(&cluster, &leader).await?;
 
@@ -67,6 +69,23 @@ pub async fn labels_heal_and_a_refusal_is_no_error() -> Result<()> {
         "{after:?}"
     );
     Ok(())
+}
+
+/// Another cache, whose settings come from its flags.
+async fn labels_without_a_policy_are_left_alone(cluster: &Cluster, leader: &Reader) -> Result<()> {
+    let label = Label { key: "flagged".into(), value: "true".into() };
+    let tracking = Tracking { consumer: None, label, also_track: Vec::new(), label_on_read: true };
+    let (_, settings) =
+        tokio::sync::watch::channel(Settings { tracking: Some(tracking), ..Settings::default() });
+    let (other, mark) =
+        (Lean::new(&leader.runtime, "other", settings).cache::<Secret>(), cluster.audit_mark().await?);
+    other.get(&key("unread")).await?;
+    await_labelled(cluster, "flagged", &["default/unread"]).await?;
+    stays("marline leaves the label", A_WHILE, || async {
+        ensure!(requests(cluster, mark, "patch", "unread").await? == 1, "they fight");
+        Ok(())
+    })
+    .await
 }
 
 /// Each deletion races the patch that its read sets off.

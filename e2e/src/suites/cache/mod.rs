@@ -23,6 +23,7 @@ pub fn suite() -> Suite {
         tests![
             policy::rules_label_and_leave_cleanly,
             policy::figures_are_paced_and_a_restart_is_silent,
+            policy::a_label_that_keeps_failing_ends_ready,
             reads::get_is_whole_and_current,
             label_on_read::labels_heal_and_a_refusal_is_no_error,
             certificates::are_read_through_the_cache_with_or_without_a_policy,

@@ -299,3 +299,28 @@ async fn status_writes(cluster: &Cluster, since: Mark) -> Result<usize> {
     let writes = cluster.operator_writes_since(since).await?;
     Ok(writes.iter().filter(|write| write.object.subresource == "status").count())
 }
+
+/// Nothing listens on that port, so every change to a Secret fails with a 500.
+const DEAD_WEBHOOK: &str = "
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: dead}
+webhooks:
+  - name: dead.example.com
+    clientConfig: {url: 'https://127.0.0.1:1'}
+    rules: [{apiGroups: [''], apiVersions: [v1], operations: [UPDATE], resources: [secrets]}]
+    sideEffects: None
+    admissionReviewVersions: [v1]
+";
+
+pub async fn a_label_that_keeps_failing_ends_ready() -> Result<()> {
+    let cluster = Cluster::start().await?;
+    cluster.apply(DEAD_WEBHOOK).await?;
+    let _operator = operator(&cluster).start().await?;
+    let policies = apply_policy(&cluster, "marline", "{track: [{kind: Secret, names: [stuck]}]}").await?;
+    wait_ready(&policies, "marline").await?;
+    create(&cluster, &secret("stuck", &json!({}), "s")?).await?;
+    wait_reason(&policies, "marline", "Labelling").await?;
+    delete(&cluster.namespaced::<Secret>("default"), "stuck").await?;
+    wait_ready(&policies, "marline").await.map(drop)
+}

@@ -28,6 +28,8 @@ pub struct Records {
     /// Each with the number of the list that it was last seen in or after.
     entries: BTreeMap<Key, (Record, u64)>,
     lists: u64,
+    /// The newest version seen since the last list began.
+    newest: Version,
 }
 
 impl Records {
@@ -190,9 +192,12 @@ impl<K: Cached> State<K> {
 
     /// The metadata watch has shown an object, or its end. Returns whether that is news.
     pub fn index(&mut self, key: &Key, record: Option<Record>) -> bool {
-        let Records { entries, lists } = &mut self.records;
+        let Records { entries, lists, newest } = &mut self.records;
         let old = match record {
-            Some(record) => entries.insert(key.clone(), (record, *lists)),
+            Some(record) => {
+                *newest = record.version().max(*newest);
+                entries.insert(key.clone(), (record, *lists))
+            }
             None => entries.remove(key),
         };
         if old.as_ref().map(|(old, _)| old) == self.records.get(key) {
@@ -201,9 +206,12 @@ impl<K: Cached> State<K> {
         if let Some(read) = self.in_use.get_mut(key) {
             *read = Read::Nothing;
         }
-        // A copy that is ahead of the index is kept for when the index gets there.
-        let reached = self.records.get(key).or(old.as_ref().map(|(old, _)| old)).map(Record::version);
-        if self.held_version(key) <= reached {
+        let (old, new) = (old.map(|(old, _)| old.version()), self.records.get(key).map(Record::version));
+        if new.is_some() && new < old {
+            // The cluster was restored from a backup.
+            self.discard(key);
+        } else if self.held_version(key) <= new.or(old) {
+            // A copy that is ahead of the index is kept for when the index gets there.
             self.tidy(key);
         }
         true
@@ -211,6 +219,7 @@ impl<K: Cached> State<K> {
 
     pub fn listing(&mut self) {
         self.records.lists += 1;
+        self.records.newest = Version::default();
         if self.trust == Trust::Following {
             self.trust = Trust::Broken;
         }
@@ -218,22 +227,33 @@ impl<K: Cached> State<K> {
 
     /// Ends a list, and returns the objects that it did not show.
     pub fn listed(&mut self) -> Vec<Key> {
-        let Records { entries, lists } = &mut self.records;
-        let gone = entries.extract_if(.., |_, (_, seen)| seen != lists).map(|(key, _)| key).collect();
+        let Records { entries, lists, .. } = &mut self.records;
+        let gone: Vec<_> = entries.extract_if(.., |_, (_, seen)| seen != lists).map(|(key, _)| key).collect();
+        for key in &gone {
+            self.discard(key);
+        }
         self.in_use.values_mut().for_each(|read| *read = Read::Nothing);
         self.trust = Trust::Following;
         self.sweep();
         gone
     }
 
-    /// Drops whatever is not both current and wanted.
+    /// Drops whatever is outdated or unwanted. What is ahead of the index stays: no watch sends it twice.
     pub fn sweep(&mut self) {
+        let indexed = |key: &Key| self.records.get(key).map_or(self.records.newest, Record::version);
         let mut offered = std::mem::take(&mut self.offered);
         offered.retain(|key, version| {
-            self.is_tracked(key) && self.records.get(key).map(Record::version) == Some(*version)
+            *version > indexed(key) || (*version == indexed(key) && self.is_tracked(key))
         });
+        for key in self.shelf.keys().iter().filter(|key| self.held_version(key) <= Some(indexed(key))) {
+            self.tidy(key);
+        }
         self.offered = offered;
-        self.shelf.keys().iter().for_each(|key| self.tidy(key));
+    }
+
+    fn discard(&mut self, key: &Key) {
+        self.offered.remove(key);
+        self.shelf.remove(key);
     }
 
     fn tidy(&self, key: &Key) {

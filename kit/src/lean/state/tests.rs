@@ -53,7 +53,7 @@ impl World {
         let mut state = State::new(Shelf::new(100));
         let label = Label { key: "held".into(), value: "true".into() };
         state.tracking =
-            Some(Tracking { consumer: "test".into(), label, also_track: Vec::new(), label_on_read: false });
+            Some(Tracking { consumer: None, label, also_track: Vec::new(), label_on_read: false });
         state.listed();
         let key = Key::namespaced("shop", "tls");
         Self { state, key, history: vec![None], indexed: 0, streamed: 0, flights: VecDeque::new() }
@@ -181,4 +181,30 @@ fn callers_share_one_read_and_a_label_saves_it() {
     world.take(Step::LabelledEvent);
     world.take(Step::LabelledEvent);
     assert!(world.get());
+}
+
+#[test]
+fn a_sweep_keeps_a_copy_that_is_ahead_of_the_index() {
+    let mut world = World::new();
+    // First with no record yet, then with an older one.
+    for _ in 0..2 {
+        world.take(Step::Write { labelled: true });
+        world.take(Step::LabelledEvent);
+        world.state.sweep();
+        world.take(Step::MetadataEvent);
+        assert!(!world.state.expects(&world.key) && world.get());
+    }
+}
+
+#[test]
+fn a_restore_leaves_no_copy_from_the_lost_future() {
+    let mut world = World::new();
+    for step in [Step::Write { labelled: true }, Step::MetadataEvent, Step::LabelledEvent].repeat(2) {
+        world.take(step);
+    }
+    world.history.pop();
+    for step in [Step::Relist, Step::Get, Step::Land] {
+        world.take(step);
+    }
+    assert_eq!(world.state.shelf.get(&world.key), world.history[1]);
 }
