@@ -230,6 +230,11 @@ impl<K> Store<K> {
         *self.0.availability.borrow()
     }
 
+    /// Follows [`Store::availability`].
+    pub fn availabilities(&self) -> watch::Receiver<Availability> {
+        self.0.availability.subscribe()
+    }
+
     /// Whether the kind's CRD is absent.
     pub fn is_missing(&self) -> bool {
         self.availability() == Availability::Missing

@@ -25,7 +25,7 @@ use tokio::{
 use tokio_rustls::TlsAcceptor;
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::{FleetId, Identity, Xds, hub::Link, resource::Kind};
+use crate::{Cause, FleetId, Identity, Xds, hub::Link, resource::Kind};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
@@ -150,7 +150,7 @@ impl Exchange {
             () = self.link.wake.notified() => {}
             () = sleep_until(self.retry_at.unwrap_or_else(Instant::now)), if self.retry_at.is_some() => {
                 self.retry_at = None;
-                self.link.session.retry_unbound();
+                self.link.session.retry_listeners(Cause::CannotBind);
             }
         }
         Some((self.link.responses(), self))

@@ -24,6 +24,11 @@ pub struct EnvoyFleetStatus {
     #[schemars(length(max = 253))]
     pub address: Option<String>,
 
+    /// The loadBalancerClass that it serves. No other fleet can take what is recorded here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 317))]
+    pub load_balancer_class: Option<String>,
+
     /// How many Envoys are connected to marline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub connected_envoys: Option<u32>,
@@ -145,6 +150,6 @@ pub enum Reason {
     SharedPortMissing,
     /// The fleet's Service is headless or an ExternalName, or is itself served by a fleet.
     UnsupportedService,
-    /// An older fleet has the same Service or the same loadBalancerClass.
+    /// Another fleet has the same Service or the same loadBalancerClass.
     DuplicateFleet,
 }

@@ -119,6 +119,10 @@ pub(crate) fn service_of_fleet(fleet: &EnvoyFleet) -> Key {
     Key::namespaced(namespace(fleet), &fleet.spec.service_name)
 }
 
+pub(crate) fn held_class(fleet: &EnvoyFleet) -> Option<&str> {
+    fleet.status.as_ref()?.load_balancer_class.as_deref()
+}
+
 pub(crate) fn class_of(service: &Service) -> Option<&str> {
     let spec = service.spec.as_ref().filter(|spec| spec.type_.as_deref() == Some("LoadBalancer"))?;
     spec.load_balancer_class.as_deref()

@@ -94,12 +94,15 @@ impl Session {
         if let Some(resources) = self.in_flight.remove(&request.response_nonce) {
             let subscription = self.of(kind);
             subscription.in_flight = subscription.in_flight.saturating_sub(1);
-            match request.error_detail.take() {
-                Some(error) => self.pin_rejection(kind, resources, &error.message),
-                None => {
-                    for resource in resources {
-                        subscription.rejected.remove(&resource.key.name);
-                    }
+            if let Some(error) = request.error_detail.take() {
+                self.pin_rejection(kind, resources, &error.message);
+            } else {
+                for resource in resources {
+                    subscription.rejected.remove(&resource.key.name);
+                }
+                if kind == Kind::Secret {
+                    // A listener may have been rejected for the secret that this one replaces.
+                    self.retry_listeners(Cause::Invalid);
                 }
             }
         }
@@ -108,11 +111,11 @@ impl Session {
 
     /// Whether Envoy failed to bind a port. It tries again only when it is sent the listener again.
     pub fn has_unbound(&self) -> bool {
-        self.unbound().next().is_some()
+        self.rejected_listeners(Cause::CannotBind).next().is_some()
     }
 
-    pub fn retry_unbound(&mut self) {
-        for name in self.unbound().cloned().collect::<Vec<_>>() {
+    pub fn retry_listeners(&mut self, cause: Cause) {
+        for name in self.rejected_listeners(cause).cloned().collect::<Vec<_>>() {
             self.of(Kind::Listener).resend(&name);
         }
     }
@@ -146,9 +149,9 @@ impl Session {
         &mut self.subscriptions[kind as usize]
     }
 
-    fn unbound(&self) -> impl Iterator<Item = &Name> {
+    fn rejected_listeners(&self, cause: Cause) -> impl Iterator<Item = &Name> {
         let rejected = &self.subscriptions[Kind::Listener as usize].rejected;
-        rejected.iter().filter(|(_, cause)| **cause == Cause::CannotBind).map(|(name, _)| name)
+        rejected.iter().filter(move |(_, why)| **why == cause).map(|(name, _)| name)
     }
 
     fn send_due(&mut self, kind: Kind) {

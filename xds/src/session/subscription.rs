@@ -28,6 +28,8 @@ pub struct Subscription {
     pub rejected: HashMap<Name, Cause>,
     /// Where `wanted` and `sent` may differ.
     stale: BTreeSet<Name>,
+    /// What is due even if Envoy holds this very version.
+    forced: HashSet<Name>,
     /// What Envoy should be told does not exist.
     gone: BTreeSet<Name>,
 }
@@ -51,6 +53,7 @@ impl Subscription {
             sent: HashMap::new(),
             rejected: HashMap::new(),
             stale: BTreeSet::new(),
+            forced: HashSet::new(),
             gone: BTreeSet::new(),
         }
     }
@@ -63,6 +66,7 @@ impl Subscription {
         } else {
             self.wanted.remove(&name);
             self.rejected.remove(&name);
+            self.forced.remove(&name);
             // The other types end with the listener or cluster that asked for them.
             if self.kind.is_wildcard() && self.sent.contains_key(&name) {
                 self.gone.insert(name);
@@ -84,7 +88,8 @@ impl Subscription {
                 if !is_held && !self.wanted.contains_key(&name) {
                     self.gone.insert(name.clone());
                 }
-                self.resend(&name);
+                self.forced.extend((!is_held && self.wanted.contains_key(&name)).then(|| name.clone()));
+                self.stale.insert(name.clone());
                 self.asked.insert(name);
             }
         }
@@ -99,9 +104,7 @@ impl Subscription {
 
     /// Makes the resource due even though it has not changed.
     pub fn resend(&mut self, name: &Name) {
-        if let Some(version) = self.sent.get_mut(name) {
-            *version = Version::default();
-        }
+        self.forced.insert(name.clone());
         self.stale.insert(name.clone());
     }
 
@@ -114,7 +117,10 @@ impl Subscription {
         stale
             .filter(|name| self.kind.is_wildcard() || self.asked.contains(name))
             .filter_map(|name| self.wanted.get(&name))
-            .filter(|new| self.sent.insert(new.key.name.clone(), new.version()) != Some(new.version()))
+            .filter(|new| {
+                let held = self.sent.insert(new.key.name.clone(), new.version());
+                self.forced.remove(&new.key.name) || held != Some(new.version())
+            })
             .cloned()
             .collect()
     }

@@ -63,7 +63,9 @@ impl Envoy {
         let kind = Kind::from_type_url(&response.type_url).unwrap();
         let mut answer = DeltaDiscoveryRequest { response_nonce: response.nonce, ..request(kind) };
         if response.resources.iter().any(|resource| self.refuses.contains(&resource.name.as_str())) {
-            answer.error_detail = Some(Status { message: "cannot bind".into(), ..Default::default() });
+            let is_tls = response.resources.iter().any(|resource| resource.name == "tcp-443");
+            let complaint = if is_tls { "KEY_VALUES_MISMATCH" } else { "cannot bind" };
+            answer.error_detail = Some(Status { message: complaint.into(), ..Default::default() });
             self.say(answer);
             return true;
         }
@@ -207,6 +209,26 @@ fn a_restart_resends_nothing() {
 }
 
 #[test]
+fn a_cluster_that_changed_during_a_restart_gets_its_endpoints_again() {
+    let mut site = http("a.test", "backend-0");
+    let (_, before) = serving([("a", site.clone())]);
+    site.clusters[0].protocol = UpstreamProtocol::H2c;
+    let (xds, _) = serving([("a", site)]);
+    assert_eq!(Envoy::connect(&xds, before.held).settle(), ["cluster backend-0", "endpoints backend-0"]);
+}
+
+#[test]
+fn a_listener_that_fell_with_a_bad_rotation_is_sent_again_after_the_good_secret() {
+    let (xds, mut envoy) = serving([("a", tls("key-a"))]);
+    envoy.refuses.extend(["key-a", "tcp-443"]);
+    xds.update(&fleet(), [("a".into(), Some(tls("key-a"))), ("b".into(), Some(tls("key-b")))]);
+    assert!(envoy.step() && envoy.step());
+    envoy.refuses.clear();
+    envoy.settle();
+    assert_eq!(xds.outcome(&fleet(), "b"), Outcome::Accepted);
+}
+
+#[test]
 fn a_rejection_falls_on_its_own_site_until_a_retry_works() {
     let (xds, mut envoy) = serving([]);
     envoy.refuses.push("tcp-5001");
@@ -219,7 +241,7 @@ fn a_rejection_falls_on_its_own_site_until_a_retry_works() {
     assert_eq!(xds.report(&fleet()).rejections[0].resource, "listener tcp-5001");
 
     envoy.refuses.clear();
-    envoy.link.session.retry_unbound();
+    envoy.link.session.retry_listeners(Cause::CannotBind);
     assert_eq!(envoy.settle(), ["listener tcp-5001"]);
     assert_eq!(xds.outcome(&fleet(), "5001"), Outcome::Accepted);
     assert_eq!(xds.report(&fleet()).rejections, []);

@@ -91,6 +91,7 @@ pub fn spawn(runtime: &Runtime, settings: Settings) {
         to_publish: publish.queue(),
     });
     watches::start(&mut program, &shared);
+    runtime.spawn("listeners-crds", watches::follow_crds(shared.clone()));
     let queue = program.queue();
     secrets.subscribe(move |key| queue.add(Change::Source(Source::Secret(key.clone()))));
     let queue = program.queue();

@@ -6,18 +6,21 @@ use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Service, ServiceStatus};
 use marline_api::{
     Condition,
-    listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, Reason},
+    listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, ListenerSetStatus, Reason},
 };
 use marline_kit::{
-    Edit, Error, Keeper, Key, Next, Outcome, Reconciler, Runtime, Severity, StatusWriter, Writer, is_paused,
-    stamp,
+    Edit, Error, Keeper, Key, Next, Outcome, Reconciler, Runtime, Severity, StatusWriter, Verdict, Writer,
+    is_paused, stamp,
 };
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::Shared;
-use crate::plan::{PORTS_ERROR, PROGRAMMED, SERVED};
+use crate::{
+    Observed,
+    plan::{CLAIMED, PORTS_ERROR, PROGRAMMED, SERVED},
+};
 
 const MANAGER: &str = "marline-listeners";
 /// Envoy usually answers well within this, which saves writing `Pending` first.
@@ -55,17 +58,22 @@ pub struct Publisher {
 impl Reconciler for Publisher {
     type Key = Target;
 
-    /// The first plan of a term asks for all that is needed.
+    /// The first plan of a term asks for all that is needed, but there is none while a CRD is missing.
     fn keys(&self) -> Vec<Target> {
-        Vec::new()
+        let Observed { fleets, sets, .. } = &self.shared.observed;
+        match (fleets.is_missing(), sets.is_missing()) {
+            (false, true) => fleets.keys().into_iter().map(Target::Fleet).collect(),
+            (true, false) => sets.keys().into_iter().map(Target::Set).collect(),
+            _ => Vec::new(),
+        }
     }
 
     async fn reconcile(&self, target: &Target) -> Outcome {
         let observed = &self.shared.observed;
-        let planned_at = self.shared.term.borrow().planned_at;
-        let Some(planned_at) =
-            planned_at.filter(|_| !observed.sets.is_missing() && !observed.fleets.is_missing())
-        else {
+        if observed.sets.is_missing() || observed.fleets.is_missing() {
+            return self.report_missing_crd(target).await.map(|()| Next::OnChange);
+        }
+        let Some(planned_at) = self.shared.term.borrow().planned_at else {
             return Ok(Next::OnChange);
         };
         let held_since = self.held_back.lock().remove(target).unwrap_or_else(Instant::now);
@@ -96,6 +104,33 @@ impl Publisher {
                 .with_nested("listeners", &["name"]),
             writer,
             held_back: Mutex::default(),
+        }
+    }
+
+    /// The rest of the status stays, as it records what is held.
+    async fn report_missing_crd(&self, target: &Target) -> Result<(), Error> {
+        let Observed { fleets, sets, .. } = &self.shared.observed;
+        let missing = |plural| {
+            let message =
+                format!("the CRD {plural}.marline.dev is not installed: nothing changes until it is");
+            Verdict::waiting(marline_kit::Reason::DependencyMissing, message).readiness()
+        };
+        match target {
+            Target::Fleet(key) if !fleets.is_missing() => {
+                let Some(fleet) = fleets.get(key) else { return Ok(()) };
+                let before = fleet.status.clone().unwrap_or_default();
+                self.fleets
+                    .write(&fleet, &EnvoyFleetStatus { conditions: missing("listenersets"), ..before })
+                    .await
+            }
+            Target::Set(key) if !sets.is_missing() => {
+                let Some(set) = sets.get(key) else { return Ok(()) };
+                let before = set.status.clone().unwrap_or_default();
+                self.sets
+                    .write(&set, &ListenerSetStatus { conditions: missing("envoyfleets"), ..before })
+                    .await
+            }
+            _ => Ok(()),
         }
     }
 
@@ -133,7 +168,7 @@ impl Publisher {
         self.fleets.write(&fleet, &status).await.map(|()| Next::OnChange)
     }
 
-    /// Makes one write at most: the watch brings the Service back for the next.
+    /// Writes the ports or the status: the watch brings the Service back for the rest.
     async fn service(&self, key: &Key, hold_back: impl Fn(&[Condition]) -> Option<Next>) -> Outcome {
         let Shared { observed, planner, xds, .. } = &*self.shared;
         let Some(service) = observed.services.get(key) else { return Ok(Next::OnChange) };
@@ -147,7 +182,7 @@ impl Publisher {
                 .edit(&observed.services, &service, Edit::Merge(json!({"spec": {"ports": ports}})))
                 .await
             {
-                Ok(()) => return Ok(Next::OnChange),
+                Ok(()) => return Ok(self.finish_ports(key).await),
                 Err(obstacle) => Some(obstacle),
             },
         };
@@ -169,11 +204,27 @@ impl Publisher {
         obstacle.map_or(Ok(Next::OnChange), |obstacle| obstacle.outcome())
     }
 
+    /// Makes the second write of a change that takes two. The keeper is not told, as it knows a fight by the
+    /// same write coming again and again. If this one fails, the next reconcile tries it and reports.
+    async fn finish_ports(&self, key: &Key) -> Next {
+        let Shared { observed, planner, xds, .. } = &*self.shared;
+        if let Some(service) = observed.services.get(key).filter(|service| !is_paused(&**service)) {
+            let ports = planner.read().await.service_ports(&service, xds);
+            if let Some(ports) = ports
+                && let Ok(version) = self.writer.merge(&*service, json!({"spec": {"ports": ports}})).await
+            {
+                observed.services.shows(version).await;
+            }
+        }
+        Next::OnChange
+    }
+
     async fn write_service_status(&self, service: &Service, mut status: ServiceStatus) -> Result<(), Error> {
         let before = service.status.clone().unwrap_or_default();
         let previous = before.conditions.as_deref().unwrap_or_default();
-        let is_ours =
-            |condition: &&mut Condition| [PORTS_ERROR, PROGRAMMED, SERVED].contains(&&*condition.type_);
+        let is_ours = |condition: &&mut Condition| {
+            [CLAIMED, PORTS_ERROR, PROGRAMMED, SERVED].contains(&&*condition.type_)
+        };
         for condition in status.conditions.iter_mut().flatten().filter(is_ours) {
             stamp(condition, previous, Timestamp::now());
         }

@@ -9,7 +9,7 @@ use marline_kit::{Controller, PAUSED, Watch};
 use super::{Shared, publish::Target};
 use crate::{
     EndpointSlice,
-    observed::SERVICE_NAME,
+    observed::{SERVICE_NAME, held_class, service_of_fleet},
     plan::{Change, SOURCE_RANGES},
 };
 
@@ -17,24 +17,25 @@ pub fn start(controller: &mut Controller<Change>, shared: &Arc<Shared>) {
     let observed = &shared.observed;
     let revision = |meta: &ObjectMeta| (meta.uid.clone(), meta.generation);
 
-    let to_publish = shared.to_publish.clone();
+    let (to_publish, sets) = (shared.to_publish.clone(), observed.sets.clone());
     controller.watch(Watch::new(&observed.fleets).primary(), move |change| {
-        let is_edit = change.new.is_none() || change.affects(|fleet| revision(&fleet.metadata));
-        if let Some(fleet) = change.new.filter(|_| !is_edit) {
+        let is_edit =
+            change.new.is_none() || change.affects(|fleet| (revision(&fleet.metadata), held_class(fleet)));
+        if let Some(fleet) = change.new.filter(|_| !is_edit || sets.is_missing()) {
             to_publish.add(Target::Fleet(change.key.clone()));
-            to_publish.add(Target::Service(crate::observed::service_of_fleet(fleet)));
+            to_publish.add(Target::Service(service_of_fleet(fleet)));
         }
         is_edit.then(|| Change::Fleet(change.key.clone()))
     });
 
-    let to_publish = shared.to_publish.clone();
+    let (to_publish, fleets) = (shared.to_publish.clone(), observed.fleets.clone());
     let sets = Watch::new(&observed.sets).primary().trim(|mut set| {
         set.metadata = ObjectMeta { generation: set.metadata.generation, ..essentials(set.metadata, &[]) };
         Some(set)
     });
     controller.watch(sets, move |change| {
         let is_edit = change.new.is_none() || change.affects(|set| revision(&set.metadata));
-        if !is_edit {
+        if !is_edit || fleets.is_missing() {
             to_publish.add(Target::Set(change.key.clone()));
         }
         is_edit.then(|| Change::Set(change.key.clone()))
@@ -57,6 +58,17 @@ pub fn start(controller: &mut Controller<Change>, shared: &Arc<Shared>) {
                 .then(|| Change::Namespace(change.key.name.clone()))
         },
     );
+}
+
+/// While one of the two CRDs is missing nothing is planned, and the other kind's statuses must say so.
+pub async fn follow_crds(shared: Arc<Shared>) {
+    let (mut fleets, mut sets) =
+        (shared.observed.fleets.availabilities(), shared.observed.sets.availabilities());
+    while tokio::select! { changed = fleets.changed() => changed, changed = sets.changed() => changed }
+        .is_ok()
+    {
+        shared.to_publish.add_all();
+    }
 }
 
 /// What identifies an object and its version, and these annotations.

@@ -242,8 +242,8 @@ impl Planner {
         if self.members.get_mut(key).is_some_and(|members| members.remove(tenant) && members.is_empty()) {
             self.members.remove(key);
         }
-        if let Some(FleetPlan { front: Ok(front), contention, .. }) = self.fleets.get_mut(key) {
-            let stakes = Stake::all_of(front, old);
+        if let Some(FleetPlan { contention, .. }) = self.fleets.get_mut(key) {
+            let stakes = Stake::all_of(old);
             contention.remove(tenant, &stakes);
             draft.stakes.entry(key.clone()).or_default().extend(stakes);
         }
@@ -274,7 +274,7 @@ impl Planner {
         for entry in &mut plan.entries {
             admit(front, tenant.namespace(), &labels, entry);
         }
-        let stakes = Stake::all_of(front, plan);
+        let stakes = Stake::all_of(plan);
         contention.add(tenant, &stakes);
         draft.stakes.entry(key).or_default().extend(stakes);
     }
@@ -283,9 +283,8 @@ impl Planner {
         let Some(FleetPlan { front: Ok(front), contention, service, .. }) = self.fleets.get(key) else {
             return;
         };
-        let stakes_of = |tenant: &Tenant| {
-            self.tenants.get(tenant).map(|plan| Stake::all_of(front, plan)).unwrap_or_default()
-        };
+        let stakes_of =
+            |tenant: &Tenant| self.tenants.get(tenant).map(|plan| Stake::all_of(plan)).unwrap_or_default();
         let mut rivals = contention.around(stakes, stakes_of);
         // A tenant that was refused everything has no stakes, but needs its rulings all the same.
         let is_member =

@@ -21,7 +21,7 @@ pub(crate) struct FleetPlan {
     pub service: Key,
     service_uid: Option<String>,
     pub class: Option<String>,
-    /// The older fleet that has its class.
+    /// The other fleet that has its class.
     pub class_taken_by: Option<Key>,
     pub front: Result<Front, Fault>,
     pub exposure: Exposure,

@@ -21,7 +21,8 @@ use super::{
     tenant::{OUR_CLASSES, birth},
 };
 use crate::observed::{
-    AddressType, FLEETS_OF_CLASS, FLEETS_OF_SERVICE, Observed, SLICES_OF_SERVICE, class_of, service_of_fleet,
+    AddressType, FLEETS_OF_CLASS, FLEETS_OF_SERVICE, Observed, SLICES_OF_SERVICE, class_of, held_class,
+    service_of_fleet,
 };
 
 /// Moves the ports that need privileges to the very top of the range.
@@ -173,9 +174,14 @@ impl Front {
     }
 }
 
-/// The fleet that serves a loadBalancerClass.
+/// The fleet that serves a loadBalancerClass: its holder, else the oldest.
 pub(crate) fn fleet_of_class(observed: &Observed, class: &str) -> Option<Key> {
-    eldest(observed.fleets.lookup(&FLEETS_OF_CLASS, class)).as_deref().map(Key::of)
+    let (holders, others) = observed
+        .fleets
+        .lookup(&FLEETS_OF_CLASS, class)
+        .into_iter()
+        .partition(|fleet| held_class(fleet) == Some(class));
+    eldest(holders).or_else(|| eldest(others)).as_deref().map(Key::of)
 }
 
 /// The fleet that a Service belongs to.

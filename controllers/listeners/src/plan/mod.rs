@@ -33,6 +33,7 @@ mod fault;
 mod fleet;
 mod front;
 mod ports;
+mod record;
 mod site;
 mod status;
 mod tenant;
@@ -48,11 +49,15 @@ pub use self::{
     certificates::{Certificates, Found, Source},
     draft::{Change, Draft},
     envoys::{Acknowledged, Envoys},
+    record::CLAIMED,
     status::{PORTS_ERROR, PROGRAMMED, SERVED},
     tenant::Tenant,
 };
 pub(crate) use self::{envoys::fleet_id, fault::Fault, tenant::SOURCE_RANGES};
-use self::{fleet::FleetPlan, tenant::TenantPlan};
+use self::{
+    fleet::FleetPlan,
+    tenant::{TenantPlan, Terms},
+};
 use crate::observed::{Observed, SETS_OF_SOURCE};
 
 /// The plan for every fleet.
@@ -114,8 +119,14 @@ impl Planner {
             let (Some(fleet), Some(entry)) = (&plan.fleet, plan.entries.get_mut(at)) else { continue };
             let before = (entry.bad_reference.take(), entry.is_whole);
             let front = self.fleets.get(fleet).and_then(|fleet| fleet.front.as_ref().ok());
-            let site = front
+            let mut site = front
                 .and_then(|front| site::build(&self.observed, &self.certificates, front, &tenant, entry));
+            // A new Service's ports are bound to learn whether they can be, and lead nowhere until all can.
+            if plan.terms != Terms::EachAlone {
+                site.iter_mut()
+                    .flat_map(|site| &mut site.clusters)
+                    .for_each(|cluster| cluster.endpoints.clear());
+            }
             effects.put_site(fleet, tenant.site(&entry.listener.name), site);
             if (&before.0, before.1) != (&entry.bad_reference, entry.is_whole) {
                 effects.report_on(&tenant);

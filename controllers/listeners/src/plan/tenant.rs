@@ -15,6 +15,7 @@ use super::{
     Fault,
     exposure::ingress,
     front::{Port, Seat, fleet_of_class},
+    record::Record,
 };
 use crate::observed::{Observed, class_of, namespace};
 
@@ -99,6 +100,8 @@ pub(crate) struct Entry {
     pub wanted: Result<Seat, Fault>,
     /// Whether a grant covers its hostname, whatever else is wrong.
     pub may_hold_hostname: bool,
+    /// Its seat on a port of its own, if a grant covers that port, whatever else is wrong.
+    pub may_hold_seat: Option<Seat>,
     pub ruling: Ruling,
     /// The second stage's finding: what is wrong with its backends and certificates.
     pub bad_reference: Option<Fault>,
@@ -113,6 +116,7 @@ impl Entry {
             listener,
             wanted: Err(undecided.clone()),
             may_hold_hostname: false,
+            may_hold_seat: None,
             ruling: Ruling::refused(undecided, Hold::default()),
             bad_reference: None,
             is_whole: false,
@@ -195,12 +199,17 @@ impl TenantPlan {
     fn of_service(observed: &Observed, service: &Service) -> Option<Self> {
         let class = class_of(service)?;
         let fleet = fleet_of_class(observed, class);
-        if fleet.is_none() && !class.starts_with(OUR_CLASSES) {
+        let record = Record::of(service);
+        // A fleet may name any class, but never takes a Service that another provider has given an address.
+        let is_anothers = record.is_none() && !ingress(service).is_empty();
+        if !class.starts_with(OUR_CLASSES) && (fleet.is_none() || is_anothers) {
             return None;
         }
+        let record = record.filter(|record| fleet.as_ref().is_none_or(|fleet| *fleet == record.fleet));
         let listeners = service_ports(service).iter().filter_map(|port| listener(service, Port::of(port)?));
         let mut plan = Self::new(&service.metadata, fleet, listeners);
-        let held: Vec<_> = (served_ports(service).into_iter())
+        let held: Vec<_> = (record.into_iter().flat_map(|record| record.ports))
+            .filter(|&port| service_ports(service).iter().any(|entry| Port::of(entry) == Some(port)))
             .map(|port| {
                 (port.added_name(), Hold { hostname: None, port: Some((port.number, protocol(port))) })
             })

@@ -61,7 +61,7 @@ pub async fn ports_are_added_repaired_and_removed() -> Result<()> {
     world.set_is("shop/site", "Programmed").await?;
 
     world.apply_fleet(&format!("{OPEN}, addPorts: false")).await?;
-    world.set("shop/site", &[&udp, &other]).await?;
+    world.set("shop/site", &[&tcp, &udp, &other]).await?;
     world.listener_is("shop/site", "udp", "Accepted=False PortUnavailable").await?;
     world.added_ports_are(&[]).await?;
     world.answers(&[("tcp://fleet:5000", "shop")]).await?;
@@ -76,7 +76,7 @@ async fn drift_is_repaired_until_it_is_a_fight(world: &World) -> Result<()> {
     owners.retain(|port| port.port != 53);
     for _ in 0..3 {
         patch(world, json!({"spec": {"ports": owners}})).await?;
-        world.added_ports_are(&["udp-53"]).await?;
+        world.added_ports_are(&["tcp-53", "udp-53"]).await?;
     }
     world.answers(&[("udp://fleet:53", "shop")]).await?;
     patch(world, json!({"spec": {"ports": owners}})).await?;
@@ -147,6 +147,7 @@ pub async fn says_what_it_lacks_and_leaves_cleanly() -> Result<()> {
         world.answers_now(&[("tcp://fleet:5000", "shop")])
     })
     .await?;
+    world.fleet_is("DependencyMissing").await?;
     world.cluster.install_crds().await?;
     world.serve("shop/site", &[stream("raw", "TCP", 5001, "shop")]).await?;
 

@@ -15,7 +15,14 @@ pub(crate) fn admit(front: &Front, namespace: &str, labels: &BTreeMap<String, St
     let grants = front.spec.grants.iter().filter(|grant| grant.namespace_selector.matches(labels));
     let rights = Rights { front, namespace, grants: grants.collect() };
     entry.may_hold_hostname = rights.check(entry.listener.hostname.as_ref(), None).is_ok();
+    let port = port_of(&entry.listener)
+        .filter(|&port| !front.is_shared(port) && rights.check(None, Some(port)).is_ok());
+    entry.may_hold_seat = port.and_then(|port| own_seat(front, port).ok());
     entry.wanted = rights.seat(&entry.listener);
+}
+
+fn port_of(listener: &Listener) -> Option<Port> {
+    listener.port.map(|number| Port { number, transport: listener.protocol.transport() })
 }
 
 struct Rights<'a> {
@@ -26,7 +33,7 @@ struct Rights<'a> {
 
 impl Rights<'_> {
     fn seat(&self, listener: &Listener) -> Result<Seat, Fault> {
-        let port = listener.port.map(|number| Port { number, transport: listener.protocol.transport() });
+        let port = port_of(listener);
         let own_port = port.filter(|&port| !self.front.is_shared(port));
         self.check(listener.hostname.as_ref(), own_port)?;
         match own_port {

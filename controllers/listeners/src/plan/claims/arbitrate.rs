@@ -7,7 +7,7 @@ use marline_api::listeners::{Hostname, Listener, Protocol};
 use super::table::{Table, sibling_conflict};
 use crate::plan::{
     Fault, Tenant,
-    front::{Front, Seat},
+    front::{Front, Port, Seat},
     tenant::{Entry, Hold, Ruling, TenantPlan, Terms, held_back},
 };
 
@@ -55,7 +55,7 @@ fn round(front: &Front, tenants: &[(&Tenant, &TenantPlan)], holds: &[Vec<Hold>])
             let fault = entry.wanted.clone().err().unwrap_or_else(held_back);
             rulings[index].push(Ruling::refused(fault, Hold { hostname, port: None }));
         }
-        let ranks = plan.entries.iter().map(|entry| rank(front, entry, holds));
+        let ranks = plan.entries.iter().map(|entry| rank(entry, holds));
         match plan.terms {
             Terms::EachAlone => queue.extend(ranks.enumerate().map(|(at, rank)| (rank, index, at..at + 1))),
             _ => queue.push((ranks.max().unwrap_or(Rank::New), index, 0..plan.entries.len())),
@@ -100,14 +100,14 @@ fn keep_hostname<'a>(
     common.filter(|hostname| table.reserve(hostname, tenant.namespace())).min().cloned()
 }
 
-fn rank(front: &Front, entry: &Entry, holds: &[Hold]) -> Rank {
-    let (Ok(seat), listener) = (&entry.wanted, &entry.listener) else { return Rank::New };
-    let same_port = |(number, protocol): (u16, Protocol)| {
-        number == seat.port.number && protocol.transport() == seat.port.transport
+fn rank(entry: &Entry, holds: &[Hold]) -> Rank {
+    let listener = &entry.listener;
+    let is_own_port = |(number, protocol): (u16, Protocol)| {
+        entry.may_hold_seat.is_some_and(|seat| seat.port == Port { number, transport: protocol.transport() })
     };
     let of = |hold: &Hold| match hold {
-        _ if *hold == full_hold(listener, *seat) => Rank::Unchanged,
-        Hold { port: Some(port), .. } if same_port(*port) && !front.is_shared(seat.port) => Rank::HoldsPort,
+        _ if entry.wanted.as_ref().is_ok_and(|&seat| *hold == full_hold(listener, seat)) => Rank::Unchanged,
+        Hold { port: Some(port), .. } if is_own_port(*port) => Rank::HoldsPort,
         Hold { hostname: held @ Some(_), .. } if *held == listener.hostname => Rank::HoldsHostname,
         _ => Rank::New,
     };
@@ -122,17 +122,25 @@ fn rule<'a>(
     rank: Rank,
     ruling: &mut Ruling,
 ) {
-    let Entry { listener, wanted: Ok(seat), .. } = &plan.entries[at] else { return };
-    let conflict = conflict_within(plan, listener, *seat);
-    // Both sides of a conflict within a set are refused, but a slip like that must not cost it what it holds.
-    if conflict.is_none() || rank <= Rank::HoldsPort {
-        ruling.seat = table.seat(tenant, listener, *seat).map(|()| *seat);
-        if ruling.seat.is_ok() {
-            ruling.hold = full_hold(listener, *seat);
+    let Entry { listener, wanted, may_hold_seat, .. } = &plan.entries[at];
+    let holds_port = rank <= Rank::HoldsPort;
+    if let &Ok(seat) = wanted {
+        let conflict = conflict_within(plan, listener, seat);
+        // Both sides of a conflict within a set are refused, but a slip like that must not cost it what it holds.
+        if conflict.is_none() || holds_port {
+            ruling.seat = table.seat(tenant, listener, seat).map(|()| seat);
+            if ruling.seat.is_ok() {
+                ruling.hold = full_hold(listener, seat);
+            }
+        }
+        if let Some(conflict) = conflict {
+            ruling.seat = Err(conflict);
         }
     }
-    if let Some(conflict) = conflict {
-        ruling.seat = Err(conflict);
+    // Nor must a slip in the hostname cost it the port. With the hostname too, this would read as a seat.
+    let kept = may_hold_seat.filter(|_| holds_port && ruling.hold.hostname != listener.hostname);
+    if let Some(seat) = kept.filter(|&seat| table.reserve_port(tenant, listener.protocol, seat)) {
+        ruling.hold.port = full_hold(listener, seat).port;
     }
 }
 

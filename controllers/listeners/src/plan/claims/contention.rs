@@ -5,11 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use marline_api::listeners::Hostname;
 
 use super::hostnames::HostnameMap;
-use crate::plan::{
-    Tenant,
-    front::{Front, Port},
-    tenant::TenantPlan,
-};
+use crate::plan::{Tenant, front::Port, tenant::TenantPlan};
 
 /// Something that two tenants can both want. The shared ports are not: there, only hostnames are contested.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -19,13 +15,11 @@ pub(crate) enum Stake {
 }
 
 impl Stake {
-    pub fn all_of(front: &Front, plan: &TenantPlan) -> Vec<Self> {
+    pub fn all_of(plan: &TenantPlan) -> Vec<Self> {
         let hostnames = plan.entries.iter().filter(|entry| entry.may_hold_hostname);
         let hostnames = hostnames.filter_map(|entry| entry.listener.hostname.clone());
-        let seats = plan.entries.iter().filter_map(|entry| entry.wanted.as_ref().ok());
-        let ports = seats
-            .filter(|seat| !front.is_shared(seat.port))
-            .flat_map(|seat| [Some(seat.port), seat.bound_port()]);
+        let seats = plan.entries.iter().filter_map(|entry| entry.may_hold_seat);
+        let ports = seats.flat_map(|seat| [Some(seat.port), seat.bound_port()]);
         hostnames.map(Self::Hostname).chain(ports.flatten().map(Self::Port)).collect()
     }
 }

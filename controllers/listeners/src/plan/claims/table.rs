@@ -32,10 +32,16 @@ impl Traffic {
     }
 }
 
+struct Taken<'a> {
+    traffic: Traffic,
+    first: &'a Tenant,
+    seated: BTreeMap<Option<&'a Hostname>, &'a Tenant>,
+}
+
 #[derive(Default)]
 pub(super) struct Table<'a> {
     namespaces: HostnameMap<&'a str>,
-    ports: HashMap<Port, (Traffic, BTreeMap<Option<&'a Hostname>, &'a Tenant>)>,
+    ports: HashMap<Port, Taken<'a>>,
     /// From what Envoy binds to the Service's port.
     bound: HashMap<Port, Port>,
 }
@@ -61,11 +67,17 @@ impl<'a> Table<'a> {
                 "another namespace".into()
             }
         };
-        if let Some((carried, seated)) = self.ports.get(&port) {
-            if let Some(rival) = seated.values().next().filter(|_| !carried.admits(traffic)) {
-                return Err(port_taken(port, &name(rival)));
+        if let Some(Taken { traffic: carried, first, seated }) = self.ports.get(&port) {
+            if !carried.admits(traffic) {
+                return Err(port_taken(port, &name(first)));
             }
-            if let Some(rival) = seated.get(&hostname) {
+            // A listener with no hostname has every name on its port, as far as other namespaces go.
+            let is_stranger = |rival: &&&Tenant| rival.namespace() != tenant.namespace();
+            let stranger = match hostname {
+                Some(_) => seated.get(&None).filter(is_stranger),
+                None => seated.values().find(is_stranger),
+            };
+            if let Some(rival) = seated.get(&hostname).or(stranger) {
                 return Err(hostname_taken(port, hostname, &name(rival)));
             }
         }
@@ -80,9 +92,25 @@ impl<'a> Table<'a> {
             );
             return Err(Fault::new(Reason::HostnameConflict, message));
         }
-        self.ports.entry(port).or_insert_with(|| (traffic, BTreeMap::new())).1.insert(hostname, tenant);
-        self.bound.extend(seat.bound_port().map(|bound| (bound, port)));
+        self.take(tenant, traffic, seat).seated.insert(hostname, tenant);
         Ok(())
+    }
+
+    /// Keeps a port for one kind of traffic, with nobody seated, unless it is taken for another.
+    pub fn reserve_port(&mut self, tenant: &'a Tenant, protocol: Protocol, seat: Seat) -> bool {
+        let traffic = Traffic::of(protocol);
+        let is_bound =
+            seat.bound_port().is_some_and(|bound| self.bound.get(&bound).is_some_and(|of| *of != seat.port));
+        !is_bound && self.take(tenant, traffic, seat).traffic == traffic
+    }
+
+    fn take(&mut self, tenant: &'a Tenant, traffic: Traffic, seat: Seat) -> &mut Taken<'a> {
+        self.bound.extend(seat.bound_port().map(|bound| (bound, seat.port)));
+        self.ports.entry(seat.port).or_insert_with(|| Taken {
+            traffic,
+            first: tenant,
+            seated: BTreeMap::new(),
+        })
     }
 
     /// Takes back the seat of a TCP or UDP listener.
@@ -92,11 +120,11 @@ impl<'a> Table<'a> {
     }
 
     pub fn is_seated(&self, port: Port, hostname: Option<&Hostname>) -> bool {
-        self.ports.get(&port).is_some_and(|(_, seated)| seated.contains_key(&hostname))
+        self.ports.get(&port).is_some_and(|taken| taken.seated.contains_key(&hostname))
     }
 
     pub fn seated_under(&self, port: Port, wildcard: &Hostname) -> Vec<Hostname> {
-        let seated = self.ports.get(&port).into_iter().flat_map(|(_, seated)| seated.keys().flatten());
+        let seated = self.ports.get(&port).into_iter().flat_map(|taken| taken.seated.keys().flatten());
         seated.filter(|&&name| name != wildcard && wildcard.covers(name)).map(|&name| name.clone()).collect()
     }
 }

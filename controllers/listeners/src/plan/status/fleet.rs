@@ -41,6 +41,7 @@ impl Planner {
             observed_generation: fleet.metadata.generation,
             conditions: ready.readiness(),
             address: plan.exposure.address(),
+            load_balancer_class: plan.class.clone().filter(|_| plan.class_taken_by.is_none()),
             connected_envoys: report.envoys.try_into().ok(),
             rejections: rejections
                 .map(|each| format!("{:.MAX_NAME_CHARS$}: {}", each.resource, each.cause))
@@ -60,8 +61,7 @@ fn setup(plan: &FleetPlan, front: &Front) -> Option<Verdict> {
         return Some(Verdict::stalled(Reason::SharedPortMissing, message));
     }
     if let Some((class, first)) = plan.class.as_ref().zip(plan.class_taken_by.as_ref()) {
-        let message =
-            format!("the older EnvoyFleet {first} serves the loadBalancerClass {class}: choose another");
+        let message = format!("the EnvoyFleet {first} serves the loadBalancerClass {class}: choose another");
         return Some(Verdict::stalled(Reason::DuplicateFleet, message));
     }
     let (port, fault) =

@@ -14,9 +14,12 @@ use crate::{
     plan::{
         Envoys, Fault, Planner, Tenant,
         front::{Port, fleet_of_service},
+        record::{CLAIMED, Record},
         tenant::{TenantPlan, Terms, served_ports, service_ports},
     },
 };
+
+const ALL_ACCEPTED: &str = "the fleet accepts every port";
 
 /// How one port of a tenant's Service stands.
 enum State {
@@ -38,12 +41,7 @@ impl Planner {
             Some(_) => return None,
             None if TenantPlan::observe(&self.observed, &tenant).is_some() => return None,
             None if conditions(service).iter().any(|condition| condition.type_ == SERVED) => {
-                // A change of type has cleared the ingress already, and another provider may have set its own.
-                if class_of(service).is_some() {
-                    status.load_balancer = Some(LoadBalancerStatus::default());
-                }
-                put(&mut status, SERVED, None);
-                put(&mut status, PORTS_ERROR, None);
+                withdraw(service, &mut status);
             }
             None => {}
         }
@@ -62,6 +60,20 @@ impl Planner {
         }
         Some(status)
     }
+}
+
+/// Another provider may have the Service by now, and what it wrote must stay.
+fn withdraw(service: &Service, status: &mut ServiceStatus) {
+    if Record::of(service).is_some() {
+        status.load_balancer = Some(LoadBalancerStatus::default());
+    }
+    let message =
+        |type_| conditions(service).iter().find(|each| each.type_ == type_).map(|each| each.message.as_str());
+    if [message(SERVED), Some(ALL_ACCEPTED)].contains(&message(PORTS_ERROR)) {
+        put(status, PORTS_ERROR, None);
+    }
+    put(status, SERVED, None);
+    put(status, CLAIMED, None);
 }
 
 fn serve(progress: &Progress<'_, impl Envoys>, service: &Service, status: &mut ServiceStatus) {
@@ -92,12 +104,19 @@ fn serve(progress: &Progress<'_, impl Envoys>, service: &Service, status: &mut S
         .unwrap_or_else(|| Verdict::working(Reason::Programmed, "Envoy serves every port"));
     let ports_error = match fault {
         Some(fault) => Some(condition(PORTS_ERROR, true, fault.reason, fault.message)),
-        None => {
-            is_open.then(|| condition(PORTS_ERROR, false, Reason::Accepted, "the fleet accepts every port"))
-        }
+        None => is_open.then(|| condition(PORTS_ERROR, false, Reason::Accepted, ALL_ACCEPTED)),
     };
     put(status, PORTS_ERROR, ports_error);
     put(status, SERVED, Some(served.condition(SERVED)));
+
+    // While no fleet has the class, the record waits for one.
+    if let Some((fleet, class)) = progress.plan.fleet.clone().zip(class_of(service)) {
+        let holds = progress.plan.entries.iter().filter_map(|entry| entry.ruling.hold.port);
+        let holds = holds.filter(|_| is_open || progress.plan.terms == Terms::EachAlone);
+        let ports =
+            holds.map(|(number, protocol)| Port { number, transport: protocol.transport() }).collect();
+        put(status, CLAIMED, Record { class: class.into(), fleet, ports }.condition());
+    }
 }
 
 fn state(progress: &Progress<'_, impl Envoys>, service: &Service, port: &ServicePort) -> State {
@@ -119,7 +138,7 @@ fn state(progress: &Progress<'_, impl Envoys>, service: &Service, port: &Service
             State::AtFault(Fault { reason: Reason::PortUnavailable, ..fault })
         }
         Err(fault) => State::AtFault(fault),
-        Ok(_) => match progress.programmed(entry, remembered(service, parsed)) {
+        Ok(_) => match progress.programmed(entry, remembered(progress.plan, service, parsed)) {
             verdict if verdict.is_working() => State::Served,
             verdict if verdict.reason == <&str>::from(Reason::Rejected) => {
                 State::AtFault(Fault::new(Reason::PortUnavailable, verdict.message))
@@ -130,8 +149,8 @@ fn state(progress: &Progress<'_, impl Envoys>, service: &Service, port: &Service
 }
 
 /// What Envoy told an earlier leader of this port.
-fn remembered(service: &Service, port: Port) -> Option<Outcome> {
-    if served_ports(service).contains(&port) {
+fn remembered(plan: &TenantPlan, service: &Service, port: Port) -> Option<Outcome> {
+    if plan.terms == Terms::EachAlone && served_ports(service).contains(&port) {
         return Some(Outcome::Accepted);
     }
     let error = conditions(service).iter().find(|condition| condition.type_ == PORTS_ERROR)?;

@@ -3,6 +3,7 @@
 mod answers;
 mod golden;
 mod properties;
+mod services;
 mod table;
 
 use std::collections::BTreeMap;

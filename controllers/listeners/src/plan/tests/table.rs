@@ -95,6 +95,8 @@ fn what_two_listeners_can_share() {
         ("HTTPS:5000 a.test", "TLS:5000 b.test", [fine, fine, fine]),
         ("HTTP:5000 a.test", "TLS:5000 b.test", [protocol; 3]),
         ("HTTP:5000", "HTTP:5000", [host; 3]),
+        ("HTTP:5000", "HTTP:5000 a.test", [fine, fine, host]),
+        ("HTTP:5000 a.test", "HTTP:5000", [fine, fine, host]),
         ("TCP:5000", "TCP:5000", [protocol; 3]),
         ("TCP:5000", "UDP:5000", [fine; 3]),
         ("TCP:53", "TCP:64565", ["PortUnavailable"; 3]),
@@ -144,6 +146,7 @@ fn a_holder_keeps_what_it_still_asks_for() {
         ("HTTP a.test", "HTTP a.test", &["HTTP *.test"]),
         ("HTTP *.a.test", "HTTP www.a.test", &["HTTP www.a.test"]),
         ("TCP:5000", "TCP:5000", &["HTTP:5000"]),
+        ("TLS:5000 a.test", "TCP:5000", &["TLS:5000 ungranted.example"]),
         ("TCP:5000", "TCP:5000", &["UDP:53", "TCP:5000", "HTTP:5000"]),
     ] {
         let mut scene = Scene::open();
