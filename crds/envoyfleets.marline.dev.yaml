@@ -253,6 +253,12 @@ spec:
                 description: How many Envoys are connected to marline.
                 minimum: 0.0
                 type: integer
+              loadBalancerClass:
+                description: >-
+                  The loadBalancerClass that it serves. No other fleet can take what is recorded
+                  here.
+                maxLength: 317
+                type: string
               observedGeneration:
                 description: >-
                   The metadata.generation that this status describes; -1 until marline has seen
