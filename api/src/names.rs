@@ -81,7 +81,6 @@ macro_rules! checked_string {
         }
     };
 }
-#[allow(unused_imports)]
 pub(crate) use checked_string;
 
 checked_string!(

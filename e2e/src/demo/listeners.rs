@@ -13,9 +13,16 @@ use crate::{
 const TENANT: &str = "storefront";
 const HOST: &str = "www.shop.example.com";
 
-/// Shows what the fleet and the set in `config/samples` do. The Envoy serves until it is dropped.
-pub async fn show(cluster: &Cluster, operator: &Operator) -> Result<Envoy> {
-    println!("\n== ListenerSet: a tenant puts a site, a TCP port and a UDP port on the platform's Envoy");
+/// The fleet and the set in `config/samples`, served until this is dropped.
+pub struct Storefront {
+    fleet: Fleet,
+    authority: Authority,
+    _pod: Backend,
+    _envoy: Envoy,
+}
+
+/// Supplies what the samples need to be Ready.
+pub async fn start(cluster: &Cluster, operator: &Operator) -> Result<Storefront> {
     // What cert-manager and the tenant's pods would supply.
     let (authority, pod) = (Authority::new("demo")?, Backend::start("shop").await?);
     cluster.apply_object(&authority.issue(&[HOST])?.secret(TENANT, "shop-tls")).await?;
@@ -28,6 +35,11 @@ pub async fn show(cluster: &Cluster, operator: &Operator) -> Result<Envoy> {
     wait_ready(&cluster.namespaced::<ListenerSet>(TENANT), "shop").await?;
     let services = cluster.namespaced::<Service>(TENANT);
     wait_condition(&services, "game", "marline.dev/Served", "True", |served| served.status == "True").await?;
+    Ok(Storefront { fleet, authority, _pod: pod, _envoy: envoy })
+}
+
+pub async fn show(cluster: &Cluster, Storefront { fleet, authority, .. }: &Storefront) -> Result<()> {
+    println!("\n== ListenerSet: a tenant puts a site, a TCP port and a UDP port on the platform's Envoy");
     print!(
         "{}",
         cluster.kubectl(&["get", "services", "-A", "--field-selector=spec.type=LoadBalancer"]).await?
@@ -49,7 +61,7 @@ pub async fn show(cluster: &Cluster, operator: &Operator) -> Result<Envoy> {
         let over_udp = || async { traffic::datagram(fleet.udp(udp).await?, "hello").await };
         expect(&format!("\"hello\" to UDP port {udp}"), "shop hello", over_udp).await?;
     }
-    Ok(envoy)
+    Ok(())
 }
 
 async fn expect<F: Future<Output = Result<String>>>(

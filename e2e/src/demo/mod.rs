@@ -28,10 +28,11 @@ pub async fn run(keep: bool) -> Result<()> {
     cluster.apply_path(&repo("config/samples")).await?;
 
     priority::show(&cluster).await?;
-    let _envoy = listeners::show(&cluster, &operator).await?;
     cache::show(&cluster).await?;
+    let storefront = listeners::start(&cluster, &operator).await?;
     show_resources(&cluster).await?;
     peering::show(&cluster, &ovn, &kube_ovn).await?;
+    listeners::show(&cluster, &storefront).await?;
 
     println!("\nEvery sample works.");
     if keep {

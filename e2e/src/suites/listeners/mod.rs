@@ -49,5 +49,5 @@ async fn samples() -> Result<()> {
     for sample in ["envoy-fleet", "listener-set"] {
         cluster.apply_path(&repo(&format!("config/samples/{sample}.yaml"))).await?;
     }
-    demo::listeners::show(&cluster, &operator).await.map(drop)
+    demo::listeners::show(&cluster, &demo::listeners::start(&cluster, &operator).await?).await
 }
