@@ -8,12 +8,14 @@ use marline_api::foreign::cilium::{CiliumEndpoint, CiliumEndpointSlice, Entry, U
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::metadata::Metadata;
+
 /// A CiliumEndpoint, reduced to its entry as it is read.
 #[derive(Debug, Clone, Deserialize, Resource)]
 #[resource(inherit = CiliumEndpoint)]
 #[serde(from = "CiliumEndpoint")]
 pub struct Endpoint {
-    pub metadata: ObjectMeta,
+    pub metadata: Metadata,
     pub entry: Result<Arc<Entry>, Incomplete>,
     /// The uid of its pod, while there is no entry to hold that.
     pub pod_uid: Option<String>,
@@ -53,7 +55,7 @@ impl From<CiliumEndpoint> for Endpoint {
             Err(Incomplete::NoAddress)
         };
         let pod_uid = pod.filter(|_| entry.is_err()).map(|pod| pod.uid.clone());
-        Self { metadata, entry, pod_uid }
+        Self { metadata: metadata.into(), entry, pod_uid }
     }
 }
 

@@ -9,6 +9,7 @@
 mod entry;
 mod guard;
 mod losses;
+mod metadata;
 mod metrics;
 mod placement;
 mod rates;

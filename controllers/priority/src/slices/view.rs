@@ -9,6 +9,7 @@ use super::{
     Signal, Signals,
     entry::{Endpoint, Fields, SliceCrd},
     guard::{CILIUM_OPERATOR, OperatorDeployment},
+    metadata::Metadata,
 };
 use crate::{
     annotation::Annotation,
@@ -16,6 +17,9 @@ use crate::{
     plan::Observed,
     watches::named,
 };
+
+/// A page is decoded whole before its entries can be shared with their endpoints.
+const SLICES_A_PAGE: u32 = 5;
 
 #[derive(Clone)]
 pub struct View {
@@ -34,7 +38,8 @@ impl View {
     }
 
     pub fn watch(&self, runtime: &Runtime, signals: &Signals, count_nodes: bool) {
-        let endpoints = Watch::new(&self.endpoints).trim(|endpoint| Some(anonymous(endpoint)));
+        let endpoints = Watch::new(&self.endpoints)
+            .trim(|endpoint| Some(Endpoint { metadata: Metadata::default(), ..endpoint }));
         follow(runtime, signals, endpoints, |change| {
             // Agents also update an endpoint for much that no slice carries.
             let matters = change.new.is_none() || change.affects(|it| (&it.entry, &it.pod_uid));
@@ -59,7 +64,8 @@ impl View {
 
     async fn watch_slices(self, runtime: Runtime, signals: Signals) {
         self.endpoints.loaded().await;
-        let slices = Watch::new(&self.slices).with_managed_fields().trim(move |mut slice| {
+        let slices = Watch::new(&self.slices).configure(|config| config.page_size(SLICES_A_PAGE));
+        let slices = slices.with_managed_fields().trim(move |mut slice| {
             author::trim(&mut slice.metadata);
             for entry in &mut slice.endpoints {
                 let endpoint = self.endpoints.get(&Key::namespaced(&slice.namespace, &entry.name));

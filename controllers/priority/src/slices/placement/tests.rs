@@ -39,7 +39,7 @@ impl World {
             ObjectMeta { namespace: key.namespace.clone(), name: Some(name.into()), ..<_>::default() };
         match id {
             Some(id) => self.placement.endpoints.insert(Endpoint {
-                metadata,
+                metadata: metadata.into(),
                 entry: Ok(entry(name, id)),
                 pod_uid: None,
             }),
