@@ -78,6 +78,13 @@ impl BatchReconciler for Peering {
             planned = plan(&observed);
         }
 
+        // Grace is judged now, while the plan is fresh: the writes below can take longer than it lasts.
+        planned.reports.retain(|report| {
+            let key = Key::of(&*report.peering);
+            let left = self.grace_left(&key, report);
+            outcomes.extend(left.map(|left| (Seed::Object(key), Ok(Next::After(left)))));
+            left.is_none()
+        });
         let reports = stream::iter(planned.reports).map(|report| self.publish(report));
         outcomes.extend(reports.buffer_unordered(WRITES_AT_ONCE).collect::<Vec<_>>().await);
         for seed in seeds {
@@ -135,9 +142,7 @@ impl Peering {
 
     async fn publish(&self, report: Report) -> (Seed, Outcome) {
         let key = Key::of(&*report.peering);
-        if let Some(left) = self.grace_left(&key, &report) {
-            return (Seed::Object(key), Ok(Next::After(left)));
-        }
+
         let contends = report.has(Reason::LinkAllocationConflict) || report.has(Reason::PortNameConflict);
         let next = if contends { Next::After(LOOK_AGAIN) } else { Next::OnChange };
         (Seed::Object(key), self.statuses.write(&report.peering, &report.status).await.map(|()| next))

@@ -72,7 +72,9 @@ pub async fn run() -> Result<()> {
 }
 
 async fn four_hubs(spokes: usize) -> Result<(Cluster, KubeOvn, usize)> {
-    let cluster = Cluster::builder().upstream(Upstream::KubeOvn).start().await?;
+    // The spokes use all of 10.0.0.0/8, and a Service network there would not be accepted.
+    let cluster = Cluster::builder().api_server_arg("--service-cluster-ip-range=192.168.0.0/16");
+    let cluster = cluster.upstream(Upstream::KubeOvn).start().await?;
     cluster.operator_kubeconfig().await?;
     let stars = ["a", "b", "c", "d"].map(|hub| Star { hub, spokes, subnets_each: 1, transit: false });
     let objects = create(&cluster, &stars).await?;
