@@ -21,7 +21,7 @@ use crate::{Cluster, Plan, Report, Seed, Settings, Update, observe::indexes, pla
 const MANAGER: &str = "marline-peering";
 const WRITES_AT_ONCE: usize = 16;
 /// kube-ovn usually acknowledges within this, which spares a status and an Event for every link.
-const GRACE: Duration = Duration::from_secs(2);
+const GRACE: Duration = Duration::from_secs(5);
 /// A block or a port name may be freed anywhere in the cluster, which no seed leads from.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
 
