@@ -20,6 +20,7 @@ use crate::rig::Cluster;
 /// One request, encoded before the clock starts.
 pub struct Write {
     method: Method,
+    format: &'static str,
     path: String,
     body: Vec<u8>,
 }
@@ -29,7 +30,9 @@ pub async fn record(cluster: &Cluster) -> Result<Vec<Write>> {
     fn patch<K: Resource<DynamicType = ()>>(object: &K, suffix: &str, body: &serde_json::Value) -> Write {
         let path =
             format!("{}/{}{suffix}", K::url_path(&(), object.meta().namespace.as_deref()), object.name_any());
-        Write { method: Method::PATCH, path, body: body.to_string().into() }
+        let format =
+            if body.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
+        Write { method: Method::PATCH, format, path, body: body.to_string().into() }
     }
     let (all, mut writes) = (ListParams::default(), Vec::new());
     for one in cluster.all::<Subnet>().list(&all).await? {
@@ -47,22 +50,29 @@ pub async fn record(cluster: &Cluster) -> Result<Vec<Write>> {
         ));
     }
     for one in cluster.all::<VpcPeering>().list(&all).await? {
-        writes.push(patch(&one, "/status", &json!({ "status": one.status })));
+        writes.push(patch(
+            &one,
+            "/status",
+            &json!([{ "op": "add", "path": "/status", "value": one.status }]),
+        ));
     }
     let events = cluster.namespaced::<Event>(TENANT).list(&all).await?;
     for event in events.into_iter().filter(|event| event.reason.as_deref() == Some("Established")) {
         let metadata = ObjectMeta { name: event.metadata.name.clone(), ..ObjectMeta::default() };
         let body = serde_json::to_vec(&Event { metadata, ..event })?;
-        writes.push(Write { method: Method::POST, path: Event::url_path(&(), Some(TENANT)), body });
+        writes.push(Write {
+            method: Method::POST,
+            format: "application/json",
+            path: Event::url_path(&(), Some(TENANT)),
+            body,
+        });
     }
     Ok(writes)
 }
 
 pub async fn replay(cluster: &Cluster, writes: Vec<Write>) -> Result<()> {
     let client = &cluster.client();
-    let sends = stream::iter(writes).map(|Write { method, path, body }| async move {
-        let format =
-            if method == Method::PATCH { "application/merge-patch+json" } else { "application/json" };
+    let sends = stream::iter(writes).map(|Write { method, format, path, body }| async move {
         let request = Request::builder()
             .method(method)
             .uri(path)
