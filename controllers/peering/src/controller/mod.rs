@@ -105,10 +105,11 @@ impl BatchReconciler for Peering {
 impl Peering {
     async fn apply(&self, plan: Plan) -> Vec<Setback> {
         let Cluster { vpcs, subnets, machines, .. } = &self.cluster;
-        // Subnets first: by the time kube-ovn acknowledges a link, its allow entries are then in place too.
-        let mut setbacks =
-            self.write(subnets, plan.subnets, |one| vec![Seed::Vpc(indexes::vpc_of(one).into())]).await;
-        setbacks.extend(self.write(vpcs, plan.vpcs, |vpc| vec![Seed::Vpc(vpc.name_any())]).await);
+        // Vpcs first: a withdrawal closes the path at once, and kube-ovn acknowledges while the rest is written.
+        let mut setbacks = self.write(vpcs, plan.vpcs, |vpc| vec![Seed::Vpc(vpc.name_any())]).await;
+        setbacks.extend(
+            self.write(subnets, plan.subnets, |one| vec![Seed::Vpc(indexes::vpc_of(one).into())]).await,
+        );
         let networks = |machine: &_| {
             indexes::MACHINES_BY_PROVIDER.terms(machine).into_iter().map(Seed::Network).collect()
         };
