@@ -3,16 +3,18 @@
 use crate::runner::Suite;
 
 mod cache;
+mod faults;
 mod listeners;
 mod operator;
 mod peering;
 mod priority;
 mod rig;
+mod ship;
 
 /// Every suite, in the order in which they run.
 #[rustfmt::skip]
 pub fn all() -> Vec<Suite> {
-    vec![
+    let mut suites = vec![
         rig::suite(),
         rig::ovn_suite(),
         operator::suite(),
@@ -20,5 +22,8 @@ pub fn all() -> Vec<Suite> {
         priority::suite(),
         peering::suite(),
         listeners::suite(),
-    ]
+    ];
+    suites.extend(faults::suites());
+    suites.extend(ship::suites());
+    suites
 }
