@@ -32,14 +32,21 @@ pub enum ConnectError {
 
 /// Connects with the usual kubeconfig or the pod's credentials, and checks that the server answers.
 pub async fn connect(user_agent: &'static str) -> Result<Client, ConnectError> {
+    connect_to(None, user_agent).await
+}
+
+/// Like [`connect`], with a context of the kubeconfig other than its current one.
+pub async fn connect_to(context: Option<String>, user_agent: &'static str) -> Result<Client, ConnectError> {
     // Fails only if a provider is installed already, which serves as well.
     let _ = crypto_provider().install_default();
 
-    let mut config = match Config::from_kubeconfig(&KubeConfigOptions::default()).await {
+    let options = KubeConfigOptions { context, ..KubeConfigOptions::default() };
+    let mut config = match Config::from_kubeconfig(&options).await {
         Ok(config) => config,
         // A kubeconfig that was asked for by name must not give way to another cluster.
         Err(error) => Config::incluster()
             .ok()
+            .filter(|_| options.context.is_none())
             .filter(|_| std::env::var_os("KUBECONFIG").is_none_or(|path| path.is_empty()))
             .ok_or_else(|| ConnectError::Credentials(first_line(&error)))?,
     };

@@ -50,7 +50,7 @@ pub mod telemetry;
 mod watch;
 mod writer;
 
-pub use connect::{ConnectError, connect};
+pub use connect::{ConnectError, connect, connect_to};
 pub use controller::{BatchReconciler, Controller, Next, Outcome, Queue, Reconciler};
 pub use error::{Error, cause};
 pub use keeper::{Edit, Keeper, Obstacle, PAUSED, is_paused};

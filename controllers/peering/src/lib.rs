@@ -10,17 +10,25 @@
 //! what its group costs, whatever else the cluster holds. [`plan`] decides everything: which links stand,
 //! their addresses, the three layers, and every status. The controller makes the writes; the webhooks ask
 //! the same planner what a change would do, and which routes a new pod needs.
+//!
+//! The commands fill a [`Cluster`] by hand and let it [`settle`](Cluster::settle). [`trace`] follows packets
+//! through what is written, and [`import`] turns hand-made links into declarations.
 
 mod controller;
+pub mod cozystack;
+pub mod import;
 mod marks;
 mod observe;
+mod offline;
 mod ovn;
 mod plan;
 mod settings;
+pub mod trace;
 mod webhook;
 
 pub use controller::spawn;
+pub use marks::{subnet_lists_in_use, vpc_lists_in_use};
 pub use observe::{Cluster, Observed, Seed};
-pub use plan::{Plan, Report, Update, plan};
+pub use plan::{About, Finding, Plan, Report, Update, plan};
 pub use settings::Settings;
 pub use webhook::webhooks;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kube::{Resource, ResourceExt};
+use marline_api::foreign::kube_ovn::{Subnet, Vpc};
 use marline_kit::Owned;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -34,6 +35,22 @@ pub struct SubnetMark {
     pub allow: Owned,
     #[serde(skip_serializing_if = "Owned::is_empty")]
     pub acls: Owned,
+}
+
+/// The lists of a Vpc's spec in which marline has entries.
+pub fn vpc_lists_in_use(vpc: &Vpc) -> impl Iterator<Item = &'static str> + use<> {
+    let VpcMark { links, routes, policies, .. } = read(vpc);
+    unless_empty([("vpcPeerings", links.is_empty()), ("staticRoutes", routes.is_empty()), ("policyRoutes", policies.is_empty())])
+}
+
+/// The lists of a Subnet's spec in which marline has entries.
+pub fn subnet_lists_in_use(subnet: &Subnet) -> impl Iterator<Item = &'static str> + use<> {
+    let SubnetMark { allow, acls } = read(subnet);
+    unless_empty([("allowSubnets", allow.is_empty()), ("acls", acls.is_empty())])
+}
+
+fn unless_empty<const N: usize>(lists: [(&'static str, bool); N]) -> impl Iterator<Item = &'static str> {
+    lists.into_iter().filter(|(_, is_empty)| !is_empty).map(|(name, _)| name)
 }
 
 pub fn is_marked(object: &impl Resource) -> bool {

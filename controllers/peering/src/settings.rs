@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 use ipnet::{IpNet, Ipv4Net, Ipv6Net};
-use marline_api::{Cidr, Family};
+use marline_api::{Cidr, Family, foreign::kube_ovn::Subnet};
 
 /// The cluster-wide settings of peering.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -33,6 +33,16 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Why the validating webhook denies a Subnet, if it does.
+    pub fn refusal_of(&self, subnet: &Subnet) -> Option<String> {
+        crate::ovn::cidrs(subnet).into_iter().find_map(|cidr| {
+            let pool = self.pools().into_iter().find(|pool| pool.overlaps(cidr))?;
+            Some(format!(
+                "{cidr} overlaps {pool}, the pool that links between VPCs are numbered from: choose another range"
+            ))
+        })
+    }
+
     pub(crate) fn pool_of(&self, family: Family) -> Cidr {
         match family {
             Family::V4 => self.pool,

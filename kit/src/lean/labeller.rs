@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tracing::warn;
 
-use super::{Cached, Cause, LeanCache, Mark, Record};
+use super::{Cached, LeanCache, Record};
 use crate::{Controller, Edit, Error, Keeper, Key, Next, Obstacle, Outcome, Reconciler};
 
 /// Nothing tells us when RBAC or an admission policy relents.
@@ -35,22 +35,8 @@ impl<K: Cached> Labeller<K> {
     fn due(&self, key: &Key) -> Option<(Record, Value)> {
         let tracking = self.cache.0.lean.settings.borrow().tracking.clone()?;
         let state = self.cache.0.state.lock();
-        let record = state.records.get(key).filter(|_| tracking.label_on_read && state.is_in_use(key))?;
-        // Another value under our key is someone else's.
-        if tracking.tracks(record) || record.label(&tracking.label.key).is_some() {
-            return None;
-        }
-        let mut metadata = json!({ "labels": { &tracking.label.key: tracking.label.value } });
-        if let Some(consumer) = tracking.consumer {
-            let mark = Mark { consumer, cause: Cause::Read, label: tracking.label };
-            // Overwriting an earlier mark would orphan its label. The policy's controller removes both first.
-            if record.marks().any(|other| other.consumer == mark.consumer && other != mark) {
-                return None;
-            }
-            let (key, value) = mark.annotation();
-            metadata["annotations"] = json!({ key: value });
-        }
-        Some((record.clone(), json!({ "metadata": metadata })))
+        let record = state.records.get(key).filter(|_| state.is_in_use(key))?;
+        Some((record.clone(), tracking.patch_on_read(record)?))
     }
 }
 

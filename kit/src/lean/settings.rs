@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::Record;
+use serde_json::{Value, json};
+
+use super::{Cause, Mark, Record};
 
 /// The settings of an operator's lean caches. The default holds only what is read, and labels nothing.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -23,7 +25,7 @@ impl Default for Settings {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Tracking {
     /// The consumer of the policy that these settings come from. What the cache labels then gets a
-    /// [`Mark`](super::Mark), and loses the label when that policy goes. With `None`, labels are for good.
+    /// [`Mark`], and loses the label when that policy goes. With `None`, labels are for good.
     pub consumer: Option<String>,
     /// The consumer's own label.
     pub label: Label,
@@ -37,6 +39,25 @@ impl Tracking {
     /// Whether an object has one of the labels.
     pub fn tracks(&self, record: &Record) -> bool {
         record.has(&self.label) || self.also_track.iter().any(|key| record.label(key).is_some())
+    }
+
+    /// The JSON merge patch that an object is due once it is in use, if any.
+    pub fn patch_on_read(&self, record: &Record) -> Option<Value> {
+        // Another value under our key is someone else's.
+        if !self.label_on_read || self.tracks(record) || record.label(&self.label.key).is_some() {
+            return None;
+        }
+        let mut metadata = json!({ "labels": { &self.label.key: self.label.value } });
+        if let Some(consumer) = self.consumer.clone() {
+            let mark = Mark { consumer, cause: Cause::Read, label: self.label.clone() };
+            // Overwriting an earlier mark would orphan its label. The policy's controller removes both first.
+            if record.marks().any(|other| other.consumer == mark.consumer && other != mark) {
+                return None;
+            }
+            let (key, value) = mark.annotation();
+            metadata["annotations"] = json!({ key: value });
+        }
+        Some(json!({ "metadata": metadata }))
     }
 
     /// One for each label, because a selector has no "or".

@@ -160,8 +160,8 @@ impl Cluster {
                     observed.subnets.insert(subnet.name_any(), subnet);
                 }
             }
-            // Every subnet that no Multus network leads to has one of these; they connect nothing.
-            Seed::Network(provider) if provider.is_empty() || provider == "ovn" => {}
+            // Unrelated subnets share this one.
+            Seed::Network(provider) if ovn::attachment::is_primary(provider) => {}
             Seed::Network(provider) => {
                 let subnets = self.subnets.lookup(&indexes::BY_PROVIDER, provider);
                 pending.extend(subnets.iter().map(|subnet| Seed::Vpc(vpc_of(subnet).into())));
@@ -172,9 +172,7 @@ impl Cluster {
 
     fn visit_name(&self, name: &Key, observed: &mut Observed, pending: &mut Vec<Seed>) {
         let prefix = &self.settings.vpc_name_prefix;
-        let release = Key { name: format!("{prefix}{}", name.name), ..name.clone() };
-        let vpcs =
-            [name, &release].map(|name| self.vpcs.lookup(&indexes::BY_ALIAS, &name.to_string())).concat();
+        let vpcs = self.vpcs_called(name);
         pending.extend(vpcs.iter().map(|vpc| Seed::Vpc(vpc.name_any())));
 
         // A tenant that has not named this VPC has no bearing on it, and naming one must not add to the cost.
@@ -187,6 +185,15 @@ impl Cluster {
             pending.extend(peers.filter(|peer| involved.contains(&peer.namespace)).map(Seed::Name));
             observed.peerings.insert(Key::of(&*peering), peering);
         }
+    }
+
+    /// The Vpcs that a tenant's name can mean, the strongest claim first.
+    pub(crate) fn vpcs_called(&self, name: &Key) -> Vec<Arc<Vpc>> {
+        let release = Key { name: format!("{}{}", self.settings.vpc_name_prefix, name.name), ..name.clone() };
+        let mut vpcs =
+            [name, &release].map(|name| self.vpcs.lookup(&indexes::BY_ALIAS, &name.to_string())).concat();
+        vpcs.sort_by_key(|vpc| vpc.metadata.name.as_ref() != Some(&name.name));
+        vpcs
     }
 
     /// What every plan needs, whichever VPCs it is about.

@@ -26,6 +26,11 @@ pub fn aliases(vpc: &Vpc, prefix: &str) -> Vec<Key> {
     names.into_iter().flatten().map(|name| Key::namespaced(tenant, name)).collect()
 }
 
+/// The name that a tenant knows a Vpc by, if it has a tenant.
+pub fn vpc_name(vpc: &Vpc, prefix: &str) -> Option<Key> {
+    aliases(vpc, prefix).pop()
+}
+
 /// The name that a tenant knows a subnet by.
 pub fn subnet_name(subnet: &Subnet) -> &str {
     let label = subnet.labels().get("cozystack.io/subnetName");

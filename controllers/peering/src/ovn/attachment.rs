@@ -1,6 +1,9 @@
 //! How a workload names its Multus networks, and how kube-ovn names the annotations that go with each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use marline_api::foreign::kubevirt::VirtualMachine;
 use serde::Deserialize;
@@ -19,6 +22,22 @@ pub fn routes_key(provider: &str) -> String {
 /// The subnet that a workload chose among several of one provider.
 pub fn chosen_subnet<'a>(annotations: &'a Annotations, provider: &str) -> Option<&'a str> {
     annotations.get(&format!("{provider}{SWITCH}")).map(String::as_str)
+}
+
+/// Whether kube-ovn has given a pod this address on a provider's network.
+pub fn has_address(annotations: &Annotations, provider: &str, address: IpAddr) -> bool {
+    let given = annotations.get(&format!("{provider}.kubernetes.io/ip_address"));
+    given.is_some_and(|given| given.split(',').any(|one| one.parse() == Ok(address)))
+}
+
+/// Whether a pod's default route leads into a provider's network.
+pub fn is_default_route(annotations: &Annotations, provider: &str) -> bool {
+    annotations.get(&format!("{provider}.kubernetes.io/default_route")).is_some_and(|value| value == "true")
+}
+
+/// Whether a provider is that of pods' first interface, to which no Multus network leads.
+pub fn is_primary(provider: &str) -> bool {
+    provider.is_empty() || provider == "ovn"
 }
 
 /// The provider whose routes an annotation holds.

@@ -11,6 +11,7 @@ use marline_api::peering::{Gateway, GuestRoutes, Peer, Reason, Route, VpcPeering
 use marline_kit::{Key, Verdict};
 
 use super::{
+    About,
     link::{End, Link},
     router::{Router, RouterId},
 };
@@ -38,7 +39,7 @@ pub struct Declaration<'a> {
     pub peering: &'a Arc<VpcPeering>,
     pub router: Option<RouterId>,
     /// Fields on which another VpcPeering overrules this one.
-    pub overruled: Vec<Verdict>,
+    pub overruled: Vec<(About, Verdict)>,
     /// In the order of the spec.
     pub peers: Vec<DeclaredPeer<'a>>,
 }
@@ -140,7 +141,7 @@ fn created(peering: &VpcPeering) -> Timestamp {
 
 impl<'a> Terms<'a> {
     /// Adds an object, and returns the fields on which it came too late.
-    fn add(&mut self, by: &'a VpcPeering, peers: &[DeclaredPeer<'a>]) -> Vec<Verdict> {
+    fn add(&mut self, by: &'a VpcPeering, peers: &[DeclaredPeer<'a>]) -> Vec<(About, Verdict)> {
         self.since = self.since.into_iter().chain([created(by)]).min();
         for DeclaredPeer { peer, router, .. } in peers {
             if let Some(router) = router {
@@ -153,7 +154,8 @@ impl<'a> Terms<'a> {
             say(&mut self.routes, Some(&spec.routes[..]).filter(|all| !all.is_empty()), by, "routes"),
             say(&mut self.guest_routes, spec.guest_routes.as_ref(), by, "guestRoutes"),
         ];
-        overruled.into_iter().flatten().collect()
+        let fields = [About::Gateways, About::Routes, About::GuestRoutes];
+        fields.into_iter().zip(overruled).filter_map(|(about, verdict)| Some((about, verdict?))).collect()
     }
 }
 

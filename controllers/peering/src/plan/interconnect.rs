@@ -146,7 +146,7 @@ impl<'p> Allocator<'p> {
 }
 
 /// The block that Cozystack's chart derives from two Vpc names, the lower first.
-fn first_choice([low, high]: [&str; 2]) -> Ipv4Addr {
+pub fn first_choice([low, high]: [&str; 2]) -> Ipv4Addr {
     let hash = Sha256::digest(format!("{low}/{high}"));
     Ipv4Addr::new(169, 254, hash[0] % 254 + 1, 4 * (hash[1] % 64))
 }

@@ -6,7 +6,7 @@ mod desired;
 mod gateway;
 mod guards;
 pub(crate) mod guests;
-mod interconnect;
+pub(crate) mod interconnect;
 mod isolation;
 mod ledger;
 mod link;
@@ -66,8 +66,36 @@ pub struct Report {
     /// Its status.
     pub status: VpcPeeringStatus,
     /// All that is wrong or awaited, of which the status has room for the worst only.
-    pub findings: Vec<Verdict>,
+    pub findings: Vec<Finding>,
     pub(crate) overlaps: Vec<(Overlap, String)>,
+}
+
+/// One thing that is wrong with a VpcPeering, or that it awaits.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    /// What it is.
+    pub verdict: Verdict,
+    /// The part of the spec that it concerns.
+    pub about: About,
+    /// Whether it keeps the object from being Ready.
+    pub holds_back: bool,
+}
+
+/// A part of a VpcPeering's spec.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum About {
+    /// The VPC as a whole.
+    Vpc,
+    /// `gateways`.
+    Gateways,
+    /// `routes`.
+    Routes,
+    /// `guestRoutes`.
+    GuestRoutes,
+    /// The link to the peer at this position.
+    Peer(usize),
+    /// Transit with the peer at this position.
+    Transit(usize),
 }
 
 /// Plans every group of VPCs that was observed.
@@ -102,6 +130,6 @@ impl Plan {
 impl Report {
     /// Whether any finding has this reason.
     pub fn has(&self, reason: Reason) -> bool {
-        self.findings.iter().any(|finding| finding.is(reason))
+        self.findings.iter().any(|finding| finding.verdict.is(reason))
     }
 }

@@ -5,7 +5,7 @@ use marline_api::peering::{PeerStatus, Reason, VpcPeering, VpcPeeringStatus};
 use marline_kit::{Standing, Verdict};
 
 use super::{
-    Report,
+    About, Finding, Report,
     consent::{self, Declaration, DeclaredPeer},
     desired::Progress,
     link::{Side, Topology},
@@ -43,7 +43,8 @@ fn unattached(peering: &std::sync::Arc<VpcPeering>, verdict: Verdict) -> Report 
     let established = Some(format!("0/{}", peering.spec.peers.len()));
     let status =
         VpcPeeringStatus { conditions: verdict.readiness(), established, ..VpcPeeringStatus::default() };
-    Report { peering: peering.clone(), status, findings: vec![verdict], overlaps: Vec::new() }
+    let findings = vec![Finding { verdict, about: About::Vpc, holds_back: true }];
+    Report { peering: peering.clone(), status, findings, overlaps: Vec::new() }
 }
 
 struct Reporter<'r, 'p, 'a> {
@@ -60,31 +61,40 @@ impl Reporter<'_, '_, '_> {
 
     fn report(&self, declaration: &Declaration<'_>) -> Report {
         let progress = &self.progress[self.id];
-        let mut blocking = [&declaration.overruled[..], &self.own_problems()].concat();
-        let mut findings = blocking.clone();
+        let mut findings = Vec::new();
+        let mut add = |about, holds_back, verdicts: &[Verdict]| {
+            findings.extend(verdicts.iter().cloned().map(|verdict| Finding { verdict, about, holds_back }));
+        };
+        let (pending, obstacles): (Vec<_>, Vec<_>) =
+            progress.problems.iter().cloned().partition(|problem| problem.is(Reason::AwaitingDataplane));
+        add(About::Vpc, true, &obstacles);
+        for (about, verdict) in &declaration.overruled {
+            add(*about, true, std::slice::from_ref(verdict));
+        }
+        for (about, problems) in self.own_problems() {
+            add(about, true, problems);
+        }
 
         let (mut peers, mut overlaps, mut established) = (Vec::new(), Vec::new(), 0);
-        for declared in &declaration.peers {
+        for (at, declared) in declaration.peers.iter().enumerate() {
             let side = declared.router.and_then(|remote| self.topology.side(self.id, remote));
             let link = self.link_problems(declared, side);
             let transit = self.transit_problems(declared, side);
             established += usize::from(link.is_empty());
             peers.push(peer_status(declared, side, &link, &transit));
 
-            findings.extend(link.iter().chain(&transit).cloned());
+            add(About::Peer(at), !declared.peer.optional, &link);
+            add(About::Transit(at), !declared.peer.optional, &transit);
             overlaps.extend(side.iter().flat_map(|side| side.near.overlaps.iter().cloned()));
-            if !declared.peer.optional {
-                blocking.extend(link.into_iter().chain(transit));
-            }
         }
         // Last, because what a peer waits for says more than that a write is on its way.
-        let (pending, obstacles): (Vec<_>, Vec<_>) =
-            progress.problems.iter().cloned().partition(|problem| problem.is(Reason::AwaitingDataplane));
-        let blocking = [obstacles, blocking, pending].concat();
-        findings.extend([&progress.problems[..], &progress.leaks, &progress.guest_problems].concat());
+        add(About::Vpc, true, &pending);
+        add(About::Vpc, false, &progress.leaks);
+        add(About::GuestRoutes, false, &progress.guest_problems);
+        let blocking = findings.iter().filter(|finding| finding.holds_back).map(|finding| &finding.verdict);
 
         let summary = format!("{established}/{}", peers.len());
-        let ready = or_working(&blocking, Reason::Established, format!("{summary} peers are established"));
+        let ready = or_working(blocking, Reason::Established, format!("{summary} peers are established"));
         let isolated =
             or_working(&progress.leaks, Reason::Private, "only what was agreed can reach these subnets");
         let guests =
@@ -102,15 +112,15 @@ impl Reporter<'_, '_, '_> {
     }
 
     /// What is wrong with `gateways` and `routes`, for every object that says the same as the one that stands.
-    fn own_problems(&self) -> Vec<Verdict> {
+    fn own_problems(&self) -> Vec<(About, &[Verdict])> {
         let (router, spec) = (self.router(), &self.peering.spec);
         let mut problems = Vec::new();
         if let Some(terms) = &router.terms {
             if terms.gateways.as_ref().is_some_and(|said| *said.value == spec.gateways) {
-                problems.extend_from_slice(&router.gateway_problems);
+                problems.push((About::Gateways, &router.gateway_problems[..]));
             }
             if terms.routes.as_ref().is_some_and(|said| *said.value == spec.routes) {
-                problems.extend_from_slice(&router.route_problems);
+                problems.push((About::Routes, &router.route_problems[..]));
             }
         }
         problems
@@ -224,7 +234,7 @@ fn peer_status(
 }
 
 /// The worst of some problems, or else the verdict that all is well.
-fn or_working(problems: &[Verdict], reason: Reason, message: impl Into<String>) -> Verdict {
-    let stalled = problems.iter().find(|problem| problem.standing == Standing::Stalled);
-    stalled.or(problems.first()).cloned().unwrap_or_else(|| Verdict::working(reason, message))
+fn or_working<'v>(problems: impl IntoIterator<Item = &'v Verdict>, reason: Reason, message: impl Into<String>) -> Verdict {
+    let worst = problems.into_iter().min_by_key(|problem| problem.standing != Standing::Stalled);
+    worst.cloned().unwrap_or_else(|| Verdict::working(reason, message))
 }

@@ -34,7 +34,7 @@ pub fn peering(cluster: &Cluster, peering: VpcPeering) -> Judgement {
     let (overlaps, findings) = ours.map(|report| (report.overlaps, report.findings)).unwrap_or_default();
     match overlaps.into_iter().find(|(overlap, _)| !known.contains(overlap)) {
         Some((_, message)) => Judgement::Deny(message),
-        None => Judgement::Allow { warnings: warnings(findings) },
+        None => Judgement::Allow { warnings: warnings(findings.into_iter().map(|finding| finding.verdict)) },
     }
 }
 
@@ -44,13 +44,8 @@ pub fn subnet(cluster: &Cluster, subnet: Subnet, old: Option<&Subnet>) -> Judgem
     if old.is_some_and(|old| ovn::cidrs(old) == cidrs && old.spec.vpc == subnet.spec.vpc) {
         return Judgement::Allow { warnings: Vec::new() };
     }
-    for pool in cluster.settings.pools() {
-        if let Some(cidr) = cidrs.iter().find(|cidr| cidr.overlaps(pool)) {
-            return Judgement::Deny(format!(
-                "spec.cidrBlock: {cidr} overlaps {pool}, the pool that links between VPCs are numbered from: \
-                 choose another range"
-            ));
-        }
+    if let Some(refusal) = cluster.settings.refusal_of(&subnet) {
+        return Judgement::Deny(format!("spec.cidrBlock: {refusal}"));
     }
     let vpc = vpc_of(&subnet).to_owned();
     let before = cluster.observe_network([Seed::Vpc(vpc.clone())]);
@@ -62,20 +57,19 @@ pub fn subnet(cluster: &Cluster, subnet: Subnet, old: Option<&Subnet>) -> Judgem
         |peering: &VpcPeering| own_names.iter().flatten().any(|name| *name == names::declared(peering));
     let known = findings(&before, speaks_for_it);
     let new = findings(&after, speaks_for_it).into_iter().filter(|finding| !known.contains(finding));
-    Judgement::Allow { warnings: warnings(new.collect()) }
+    Judgement::Allow { warnings: warnings(new) }
 }
 
 fn findings(observed: &Observed, concerns: impl Fn(&VpcPeering) -> bool) -> Vec<Verdict> {
     let reports = plan(observed).reports.into_iter().filter(|report| concerns(&report.peering));
-    reports.flat_map(|report| report.findings).collect()
+    reports.flat_map(|report| report.findings).map(|finding| finding.verdict).collect()
 }
 
 /// Waiting is normal at apply, as the other side may be the next document; only real trouble is a warning.
-fn warnings(findings: Vec<Verdict>) -> Vec<String> {
+fn warnings(findings: impl Iterator<Item = Verdict>) -> Vec<String> {
     let is_trouble =
         |finding: &Verdict| finding.standing == Standing::Stalled || finding.is(Reason::CidrOverlap);
     findings
-        .into_iter()
         .filter(is_trouble)
         .map(|finding| format!("{}: {}", finding.reason, finding.message))
         .collect()

@@ -24,13 +24,13 @@ use marline_api::{
     foreign::cilium::{CiliumClusterwideNetworkPolicy, CiliumEndpointSlice, CiliumNetworkPolicy},
     priority::PriorityNamespacePolicy,
 };
-use marline_kit::{Key, Store, is_paused};
+use marline_kit::{Edit, Key, Store, is_paused};
 pub use report::Report;
 pub(crate) use writer::CiliumConfig;
 pub use writer::OwnWriter;
 
 use self::choice::Choice;
-use crate::annotation::{Annotation, BY_ANNOTATION, MARKED, is_marked};
+use crate::annotation::{self, Annotation, BY_ANNOTATION, MARKED, is_marked};
 
 /// A namespace, of which only the metadata matters.
 pub type Namespace = PartialObjectMeta<core::Namespace>;
@@ -113,6 +113,23 @@ pub struct Change {
     pub namespace: Arc<Namespace>,
     /// What to do to it.
     pub action: Action,
+}
+
+impl Change {
+    /// The JSON merge patch that has the effect of the action.
+    pub fn patch(&self) -> serde_json::Value {
+        let (Edit::Apply(patch) | Edit::Merge(patch)) = match self.action {
+            Action::Promote => annotation::set(),
+            Action::Demote => annotation::erase(),
+            Action::Disown => annotation::unmark(),
+        };
+        patch
+    }
+}
+
+/// Whether a namespace goes first, whoever has said so.
+pub fn is_priority(namespace: &Namespace) -> bool {
+    Annotation::of(namespace) == Annotation::Priority
 }
 
 /// What the policies come to. [`Plan::reports`] gives their statuses.

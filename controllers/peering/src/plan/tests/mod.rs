@@ -3,11 +3,13 @@
 mod adoption;
 mod golden;
 mod guests;
+mod import;
 mod interconnect;
 mod limits;
 mod packets;
 mod properties;
 mod reasons;
+mod trace;
 mod transit;
 mod webhook;
 mod world;

@@ -153,14 +153,7 @@ impl World {
 
     /// Applies one plan, which must leave nothing to do, and acknowledges every link.
     pub fn settle(&mut self) -> &mut Self {
-        self.apply(|| true);
-        for vpc in self.cluster.vpcs.list() {
-            let mut vpc = Vpc::clone(&vpc);
-            vpc.status.vpc_peerings =
-                vpc.spec.vpc_peerings.iter().filter_map(|link| link.remote_vpc.clone()).collect();
-            self.cluster.vpcs.insert(vpc);
-        }
-        let again = self.plan();
+        let again = self.cluster.settle();
         assert!(
             !again.has_writes(),
             "not at rest: {:#?} {:#?} {:#?}",
