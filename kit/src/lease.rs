@@ -16,12 +16,12 @@ use kube::{
 };
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep_until, timeout},
 };
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use crate::{Error, cause};
+use crate::Error;
 
 /// Which Lease, and for how long at a time.
 #[derive(Debug, Clone)]
@@ -100,11 +100,13 @@ impl Elector {
 
     /// Contends until `stop`, then hands the Lease back.
     pub(crate) async fn run(mut self, stop: CancellationToken) {
-        let mut failing = false;
-        while stop.run_until_cancelled(sleep(self.settings.duration / 7)).await.is_some() {
+        let (mut failing, mut began) = (false, Instant::now());
+        // Counted from the start of an attempt, so that one call that hangs does not cost the Lease.
+        while stop.run_until_cancelled(sleep_until(began + self.settings.duration / 7)).await.is_some() {
+            began = Instant::now();
             let outcome = self.contend().await;
             if let (Err(error), false) = (&outcome, failing) {
-                warn!(error, "cannot read or write the Lease; retrying");
+                warn!(%error, "cannot read or write the Lease; retrying");
             }
             failing = outcome.is_err();
             if self.until.borrow().is_some_and(|until| until <= Instant::now()) {
@@ -115,18 +117,22 @@ impl Elector {
     }
 
     /// One attempt to take or renew the Lease. Losing a race is no error.
-    pub(crate) async fn contend(&mut self) -> Result<(), String> {
+    pub(crate) async fn contend(&mut self) -> Result<(), Error> {
         match timeout(self.settings.duration / 2, self.try_to_hold()).await {
             Ok(Err(kube::Error::Api(status))) if status.code == 409 => Ok(()),
-            Ok(outcome) => outcome.map_err(|error| cause(&error)),
-            Err(_) => Err("the API server did not answer in time".into()),
+            // Its namespace is what was not found.
+            Ok(Err(kube::Error::Api(status))) if status.code == 404 => Err(Error::Refused(status.message)),
+            Ok(outcome) => Ok(outcome?),
+            Err(_) => Err(Error::Unavailable("the API server did not answer in time".into())),
         }
     }
 
     async fn try_to_hold(&mut self) -> kube::Result<()> {
         let current = self.api.get_opt(&self.settings.name).await?;
         let started = Instant::now();
-        if let Some(lease) = &current
+        // Deleting the Lease does not tell its holder, so the last one seen stands until it runs out.
+        let standing = current.clone().or_else(|| self.seen.as_ref().map(|(lease, _)| lease.clone()));
+        if let Some(lease) = &standing
             && self.belongs_to_a_rival(lease)
         {
             self.step_down();
@@ -194,6 +200,8 @@ impl Elector {
 
 #[cfg(test)]
 mod tests {
+    use tokio::time::sleep;
+
     use super::*;
 
     #[tokio::test(start_paused = true)]

@@ -14,7 +14,7 @@ use tokio::{task::JoinHandle, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
-use crate::{Leadership, LeaseSettings, Writer, lease::Elector, telemetry};
+use crate::{Error, Leadership, LeaseSettings, Writer, lease::Elector, telemetry};
 
 /// Leaves time to release the Lease within a pod's default grace period of 30 s.
 const DRAIN: Duration = Duration::from_secs(20);
@@ -55,16 +55,20 @@ struct Shared {
 }
 
 impl Runtime {
-    /// Starts contending for the Lease. A first attempt that is refused is an error, not a silent wait.
+    /// Starts contending for the Lease. A first attempt that is refused is an error, not a silent wait;
+    /// one that finds the server busy is repeated.
     pub async fn start(client: Client, lease: LeaseSettings) -> Result<Self, Failure> {
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| lease.name.clone());
         let identity = format!("{host}_{:016x}", RandomState::new().hash_one(&host));
         let (namespace, name) = (lease.namespace.clone(), lease.name.clone());
         let (mut elector, leadership) = Elector::new(client.clone(), lease, identity.clone());
-        elector
-            .contend()
-            .await
-            .map_err(|cause| Failure::Lease { lease: format!("{namespace}/{name}"), cause })?;
+        match elector.contend().await {
+            Ok(()) => {}
+            Err(Error::Refused(cause)) => {
+                return Err(Failure::Lease { lease: format!("{namespace}/{name}"), cause });
+            }
+            Err(error) => warn!(%error, "cannot read or write the Lease; retrying"),
+        }
 
         let leading = leadership.clone();
         telemetry::meter()
