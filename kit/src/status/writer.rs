@@ -1,6 +1,6 @@
 //! The one place where a status is written.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -8,12 +8,13 @@ use kube::{
     api::GetParams,
     core::{PartialObjectMeta, object::HasStatus},
 };
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tracing::info;
 
 use super::{Reason, Verdict, stamp};
-use crate::{Error, Key, Kind, Severity, Store, Writer, writer::collection};
+use crate::{Error, Key, Kind, Severity, Store, Version, Writer, writer::collection};
 
 /// A list in a status whose entries have conditions of their own, and the fields that identify an entry.
 type Nested = (&'static str, &'static [&'static str]);
@@ -23,12 +24,14 @@ pub struct StatusWriter<K> {
     writer: Writer,
     store: Store<K>,
     nested: Option<Nested>,
+    /// Unreadable objects whose status the server refused, at this version.
+    unwritable: Mutex<HashMap<Key, Version>>,
 }
 
 impl<K: Kind + HasStatus<Status: Serialize + Sync> + Send> StatusWriter<K> {
     /// A writer for the objects in `store`.
     pub fn new(writer: Writer, store: &Store<K>) -> Self {
-        Self { writer, store: store.clone(), nested: None }
+        Self { writer, store: store.clone(), nested: None, unwritable: Mutex::default() }
     }
 
     /// Also stamps the `conditions` of each entry of `status.<list>`, telling entries apart by `keys`.
@@ -42,9 +45,13 @@ impl<K: Kind + HasStatus<Status: Serialize + Sync> + Send> StatusWriter<K> {
         self.publish(observed, &serde_json::to_value(observed.status())?, serde_json::to_value(status)?).await
     }
 
-    /// If the object under `key` does not parse, says so in its status.
+    /// If the object under `key` does not parse, says so in its status or, failing that, in an Event.
     pub async fn report_unreadable(&self, key: &Key) -> Result<(), Error> {
         let Some(broken) = self.store.unreadable(key) else { return Ok(()) };
+        let version = Version::of(&broken.metadata);
+        if self.unwritable.lock().get(key) == Some(&version) {
+            return Ok(());
+        }
         let observed =
             PartialObjectMeta::<K> { types: None, metadata: *broken.metadata, _phantom: <_>::default() };
         // The store has nothing but its metadata.
@@ -55,8 +62,19 @@ impl<K: Kind + HasStatus<Status: Serialize + Sync> + Send> StatusWriter<K> {
             .map_err(|elapsed| Error::Unavailable(elapsed.to_string()))??;
 
         let message = format!("this object is ignored until it is corrected: {}", broken.error);
-        let status = json!({ "conditions": Verdict::stalled(Reason::Unreadable, message).readiness() });
-        self.publish(&observed, &stored["status"], status).await
+        let status = json!({ "conditions": Verdict::stalled(Reason::Unreadable, &message).readiness() });
+        match self.publish(&observed, &stored["status"], status).await {
+            // Even a write to the status runs the CEL rules, which fail on a value of the wrong type.
+            Err(Error::Refused(why)) => {
+                let note = format!("{message}; its status is out of date, and cannot be written: {why}");
+                self.writer.event(&observed, Severity::Warning, Reason::Unreadable.into(), &note).await;
+                let mut unwritable = self.unwritable.lock();
+                unwritable.retain(|key, _| self.store.unreadable(key).is_some());
+                unwritable.insert(key.clone(), version);
+                Ok(())
+            }
+            outcome => outcome,
+        }
     }
 
     async fn publish<T: Kind>(&self, observed: &T, old: &Value, mut new: Value) -> Result<(), Error> {
