@@ -154,6 +154,19 @@ fn exports(signal: &str) -> Result<bool, TelemetryError> {
         Some(protocol) if protocol != "grpc" => Err(blame("OTEL_EXPORTER_OTLP_PROTOCOL")(format!(
             "{protocol} is not supported; set it to grpc and use the collector's gRPC port, usually 4317"
         ))),
+        _ if otlp("ENDPOINT").is_some_and(|endpoint| needs_tls(&endpoint, otlp("INSECURE").as_deref())) => {
+            Err(blame("OTEL_EXPORTER_OTLP_ENDPOINT")(
+                "TLS is not supported; write http://HOST:4317, for a collector inside the cluster",
+            ))
+        }
         _ => Ok(true),
+    }
+}
+
+/// An endpoint without a scheme means TLS, unless it is declared insecure.
+fn needs_tls(endpoint: &str, insecure: Option<&str>) -> bool {
+    match endpoint.split_once("://") {
+        Some((scheme, _)) => scheme.eq_ignore_ascii_case("https"),
+        None => !insecure.is_some_and(|value| value.eq_ignore_ascii_case("true")),
     }
 }
