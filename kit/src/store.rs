@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -72,6 +75,7 @@ pub struct Store<K>(Arc<Shared<K>>);
 struct Shared<K> {
     contents: RwLock<Contents<K>>,
     availability: watch::Sender<Availability>,
+    behind: AtomicBool,
     version: watch::Sender<Version>,
 }
 
@@ -161,6 +165,7 @@ impl<K> Default for Store<K> {
         Self(Arc::new(Shared {
             contents: RwLock::new(contents),
             availability: watch::Sender::new(Availability::Synced),
+            behind: AtomicBool::new(false),
             version: watch::Sender::default(),
         }))
     }
@@ -238,6 +243,16 @@ impl<K> Store<K> {
     /// Whether the kind's CRD is absent.
     pub fn is_missing(&self) -> bool {
         self.availability() == Availability::Missing
+    }
+
+    /// Whether its watch is broken, so that it may have missed changes. Write nothing on such a view.
+    pub fn is_behind(&self) -> bool {
+        self.0.behind.load(Ordering::SeqCst)
+    }
+
+    /// Returns whether that is news.
+    pub(crate) fn set_behind(&self, behind: bool) -> bool {
+        self.0.behind.swap(behind, Ordering::SeqCst) != behind
     }
 
     /// Declares whether the contents can be trusted, and returns whether that is news.

@@ -6,16 +6,11 @@
 mod schedule;
 mod worker;
 
-use std::{
-    fmt::Display,
-    hash::Hash,
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::{fmt::Display, hash::Hash, sync::Arc, time::Duration};
 
 use tokio::sync::mpsc;
 
-use crate::{Availability, Change, Error, Runtime, Watch, Watched};
+use crate::{Availability, Change, Error, Runtime, Store, Watch, Watched};
 
 /// When to look at a key again.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,7 +30,7 @@ pub trait Reconciler: Send + Sync + 'static {
     type Key: Clone + Eq + Hash + Display + Send + Sync + 'static;
 
     /// Everything that may need work, marks left by deleted objects included. It is asked for whenever this
-    /// replica starts to lead, and whenever a CRD comes or goes.
+    /// replica starts to lead, whenever a CRD comes or goes, and after a broken watch.
     fn keys(&self) -> Vec<Self::Key>;
 
     /// Observes, plans and applies. One key is never reconciled twice at once.
@@ -121,22 +116,33 @@ impl<Key: Clone + Eq + Hash + Display + Send + Sync + 'static> Controller<Key> {
         self.queue.clone()
     }
 
-    /// Starts a watch, and queues the keys that each change affects. Nothing is reconciled until it has synced.
+    /// Starts a watch, and queues the keys that each change affects. Nothing is reconciled until it has synced,
+    /// or while it is broken: the `resourceVersion` of a target cannot show that some other object has changed.
     pub fn watch<K: Watched, Keys: IntoIterator<Item = Key>>(
         &mut self,
         watch: Watch<K>,
         affected: impl Fn(Change<'_, K>) -> Keys + Send + Sync + 'static,
     ) {
-        let (store, primary, behind) = (watch.store.clone(), watch.primary, watch.behind.clone());
+        let (store, primary) = (watch.store.clone(), watch.primary);
+        if !watch.secondary {
+            self.depends_on(&store);
+        }
         self.gates.push(Box::new(move || match store.availability() {
             Availability::Loading => false,
             Availability::Missing => !primary,
-            Availability::Synced => !behind.load(Ordering::SeqCst),
+            Availability::Synced => true,
         }));
         let (changes, everything) = (self.queue(), self.queue());
         let on_change =
             move |change: Change<'_, K>| affected(change).into_iter().for_each(|key| changes.add(key));
         watch.spawn(&self.runtime, on_change, move || everything.add_all());
+    }
+
+    /// Rests while a store that another controller's watch feeds is behind. What was queued is then dropped,
+    /// so that controller must queue it again.
+    pub fn depends_on<K: Watched>(&mut self, store: &Store<K>) {
+        let store = store.clone();
+        self.gates.push(Box::new(move || !store.is_behind()));
     }
 
     /// Starts reconciling, up to `concurrency` keys at once.

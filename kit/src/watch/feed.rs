@@ -1,20 +1,19 @@
 //! The loop behind a watch.
 
-use std::{pin::pin, time::Duration};
+use std::{convert::Infallible, time::Duration};
 
-use futures::StreamExt;
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::{
-    Api, Resource,
-    runtime::watcher::{self, Event, watcher},
-};
-use tokio::time::{Instant, sleep, timeout};
+use kube::{Api, Resource, ResourceExt, api::WatchEvent, runtime::watcher};
+use tokio::time::{Instant, sleep};
 use tracing::warn;
 
-use super::Watched;
-use crate::cause;
+use super::{
+    Watched,
+    source::{Break, Events, PROMPTLY, Source},
+};
 
-const LIST_DEADLINE: Duration = Duration::from_mins(1);
+/// For each call of a list. It doubles when missed, so that a slow server is still read in the end.
+const FIRST_DEADLINE: Duration = Duration::from_secs(10);
+const LONGEST_DEADLINE: Duration = Duration::from_secs(80);
 const RETRY: Duration = Duration::from_secs(1);
 const SLOWEST_RELIST: Duration = Duration::from_secs(30);
 const LOOK_FOR_CRD: Duration = Duration::from_secs(3);
@@ -30,7 +29,11 @@ pub trait Sink: Send + 'static {
     fn put(&mut self, object: Self::Object);
     /// An object was deleted.
     fn remove(&mut self, object: &Self::Object);
-    /// The list is complete: what was not put since it began is gone.
+    /// Whether to list again before the list counts, because more objects are expected.
+    fn expects_more(&mut self) -> bool {
+        false
+    }
+    /// The list is complete and the watch is open: what was not put since it began is gone.
     fn listed(&mut self);
     /// The kind's CRD is not installed, or is being removed.
     fn missing(&mut self);
@@ -48,105 +51,138 @@ pub enum Recovery {
 }
 
 pub struct Feed<S: Sink> {
-    api: Api<S::Object>,
-    config: watcher::Config,
+    source: Source<S::Object>,
     /// See [`Watch::primary`](super::Watch::primary).
     primary: bool,
     sink: S,
+    /// Where the watch goes on from. Without one, a list is due.
+    version: Option<String>,
+    /// When the last list was read to its end.
+    listed_at: Option<Instant>,
+    deadline: Duration,
+    /// The CRD that the objects belong to.
+    crd_uid: Option<String>,
     /// The last error logged, so that an outage is one line and not one a second.
     complaint: Option<String>,
 }
 
-enum Ended {
-    CrdMissing,
-    Stuck,
-    /// The sink wants a new list. The watch had run for this long, if it got that far.
-    Relist(Option<Duration>),
-}
-
 impl<S: Sink> Feed<S> {
     pub fn new(api: Api<S::Object>, config: watcher::Config, primary: bool, sink: S) -> Self {
-        Self { api, config, primary, sink, complaint: None }
+        Self {
+            source: Source { api, config },
+            primary,
+            sink,
+            version: None,
+            listed_at: None,
+            deadline: FIRST_DEADLINE,
+            crd_uid: None,
+            complaint: None,
+        }
     }
 
     pub async fn run(mut self) {
-        let mut pause = Duration::ZERO;
+        let mut backoff = Duration::ZERO;
         loop {
-            match self.follow().await {
-                Ended::Relist(None) => {}
-                // A server that lists but will not watch must not be asked for everything each second.
-                Ended::Relist(Some(lasted)) if lasted < RETRY * 5 => {
-                    sleep(pause).await;
-                    pause = (pause * 2).clamp(RETRY, SLOWEST_RELIST);
-                }
-                Ended::Relist(Some(_)) => pause = Duration::ZERO,
-                Ended::Stuck => {
-                    self.sink.interrupted();
-                    self.complain(format!("a list took more than {LIST_DEADLINE:?}"));
-                }
-                Ended::CrdMissing => {
-                    self.sink.missing();
-                    sleep(LOOK_FOR_CRD).await;
-                }
+            let Err(broken) = self.follow().await;
+            if matches!(broken, Break::CrdMissing) {
+                (self.version, self.crd_uid) = (None, None);
+                self.sink.missing();
+                sleep(LOOK_FOR_CRD).await;
+                continue;
             }
+            if self.sink.interrupted() == Recovery::Relist || matches!(broken, Break::Expired(_)) {
+                self.version = None;
+            }
+            if matches!(broken, Break::Silence(limit) if limit == self.deadline) {
+                self.deadline = LONGEST_DEADLINE.min(self.deadline * 2);
+            }
+            self.complain(broken.to_string());
+            // A server that lists but will not watch must not be asked for everything each second.
+            let listed_at = self.listed_at.take();
+            if let Some(listed_at) = listed_at {
+                let lasted = listed_at.elapsed() > RETRY * 5;
+                backoff = if lasted { Duration::ZERO } else { (backoff * 2).clamp(RETRY, SLOWEST_RELIST) };
+            }
+            sleep(listed_at.map_or(RETRY, |_| backoff)).await;
         }
     }
 
-    async fn follow(&mut self) -> Ended {
-        let mut events = pin!(watcher(self.api.clone(), self.config.clone()));
-        let mut listing = false;
-        let mut listed_at = None;
+    async fn follow(&mut self) -> Result<Infallible, Break> {
         loop {
-            let event = if listing {
-                timeout(LIST_DEADLINE, events.next()).await.unwrap_or_default()
-            } else {
-                events.next().await
+            let mut events = match &self.version {
+                Some(version) => self.source.open(version, PROMPTLY).await?,
+                None => self.list().await?,
             };
-            match event {
-                None => return Ended::Stuck,
-                Some(Err(error)) if is_not_found(&error) => return Ended::CrdMissing,
-                Some(Err(error)) => {
-                    let recovery = self.sink.interrupted();
-                    self.complain(cause(&error));
-                    sleep(RETRY).await;
-                    if recovery == Recovery::Relist {
-                        return Ended::Relist(listed_at.as_ref().map(Instant::elapsed));
-                    }
-                }
-                Some(Ok(Event::Init)) => {
-                    listing = true;
-                    self.sink.listing();
-                }
-                Some(Ok(Event::InitApply(object))) => self.sink.put(object),
-                Some(Ok(Event::InitDone | Event::Delete(_))) if self.crd_is_leaving().await => {
-                    return Ended::CrdMissing;
-                }
-                Some(Ok(Event::InitDone)) => {
-                    (listing, listed_at) = (false, Some(Instant::now()));
-                    self.sink.listed();
-                    self.complaint = None;
-                }
-                Some(Ok(Event::Apply(object))) => {
-                    self.sink.put(object);
-                    self.complaint = None;
-                }
-                Some(Ok(Event::Delete(object))) => self.sink.remove(&object),
+            let opened = Instant::now();
+            self.complaint = None;
+            while let Some(event) = events.next().await? {
+                self.version = self.hear(event).await?;
+            }
+            if opened.elapsed() < RETRY {
+                return Err(Break::Failed("the API server ended the watch at once".into()));
             }
         }
     }
 
-    /// Asks the server, because no watch on the CRD is ordered with the watch on its objects.
-    async fn crd_is_leaving(&mut self) -> bool {
-        let crds = Api::<CustomResourceDefinition>::all(self.api.clone().into_client());
-        while self.primary {
-            match timeout(LIST_DEADLINE, crds.get_metadata_opt(&crd_name::<S::Object>())).await {
-                Ok(Ok(crd)) => return crd.is_none_or(|crd| crd.metadata.deletion_timestamp.is_some()),
-                Ok(Err(error)) => self.complain(cause(&error)),
-                Err(elapsed) => self.complain(elapsed.to_string()),
+    /// Passes an event on, and returns its version.
+    async fn hear(&mut self, event: WatchEvent<S::Object>) -> Result<Option<String>, Break> {
+        match event {
+            WatchEvent::Added(object) | WatchEvent::Modified(object) => {
+                let version = object.resource_version();
+                self.sink.put(object);
+                Ok(version)
             }
-            sleep(RETRY).await;
+            WatchEvent::Deleted(object) => {
+                self.check_crd(PROMPTLY).await?;
+                self.sink.remove(&object);
+                Ok(object.resource_version())
+            }
+            WatchEvent::Bookmark(bookmark) => Ok(Some(bookmark.metadata.resource_version)),
+            WatchEvent::Error(status) => Err(kube::Error::Api(status).into()),
         }
-        false
+    }
+
+    /// Lists, and opens the watch that follows on. Only then is the sink up to date.
+    async fn list(&mut self) -> Result<Events<S::Object>, Break> {
+        loop {
+            let version = self.read_pages().await?;
+            self.check_crd(self.deadline).await?;
+            if self.sink.expects_more() {
+                sleep(LOOK_FOR_CRD).await;
+                continue;
+            }
+            self.listed_at = Some(Instant::now());
+            let events = self.source.open(&version, self.deadline).await?;
+            (self.version, self.deadline) = (Some(version), FIRST_DEADLINE);
+            self.sink.listed();
+            return Ok(events);
+        }
+    }
+
+    async fn read_pages(&mut self) -> Result<String, Break> {
+        self.sink.listing();
+        let mut after = None;
+        loop {
+            let page = self.source.page(after, self.deadline).await?;
+            page.items.into_iter().for_each(|object| self.sink.put(object));
+            after = page.metadata.continue_.filter(|token| !token.is_empty());
+            if after.is_none() {
+                let version = page.metadata.resource_version.filter(|version| !version.is_empty());
+                return version.ok_or_else(|| Break::Failed("the list has no resourceVersion".into()));
+            }
+        }
+    }
+
+    /// Fails if the objects of a primary kind are going, or have gone, with their CRD. It asks the server,
+    /// because no watch on the CRD is ordered with the watch on its objects.
+    async fn check_crd(&mut self, limit: Duration) -> Result<(), Break> {
+        if !self.primary {
+            return Ok(());
+        }
+        let crd = self.source.crd(limit).await?;
+        let was_replaced = self.crd_uid.is_some() && self.crd_uid != crd.uid;
+        self.crd_uid = crd.uid;
+        if was_replaced || crd.deletion_timestamp.is_some() { Err(Break::CrdMissing) } else { Ok(()) }
     }
 
     fn complain(&mut self, error: String) {
@@ -154,20 +190,5 @@ impl<S: Sink> Feed<S> {
             warn!(kind = %S::Object::kind(&()), error, "the watch failed; retrying");
             self.complaint = Some(error);
         }
-    }
-}
-
-pub fn crd_name<K: Watched>() -> String {
-    format!("{}.{}", K::plural(&()), K::group(&()))
-}
-
-fn is_not_found(error: &watcher::Error) -> bool {
-    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
-    match error {
-        WatchError(status)
-        | InitialListFailed(kube::Error::Api(status))
-        | WatchStartFailed(kube::Error::Api(status))
-        | WatchFailed(kube::Error::Api(status)) => status.code == 404,
-        _ => false,
     }
 }

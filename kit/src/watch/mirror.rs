@@ -1,15 +1,17 @@
 //! The sink that keeps a [`Store`](crate::Store).
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, atomic::Ordering},
-};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use kube::Resource;
+use opentelemetry::KeyValue;
+use tokio::time::Instant;
 use tracing::{info, warn};
 
-use super::{Change, Decoded, Recovery, Sink, Watch, Watched, feed::crd_name};
-use crate::{Availability, Key, Unreadable, Version};
+use super::{Change, Decoded, Recovery, Sink, Watch, Watched, source::crd_name};
+use crate::{Availability, Key, Unreadable, Version, telemetry};
+
+/// After a CRD is back, how long to wait for the next of the objects that went with it.
+const RETURN: Duration = Duration::from_secs(30);
 
 type OnChange<K> = Box<dyn Fn(Change<'_, K>) + Send + Sync>;
 
@@ -19,6 +21,8 @@ pub struct Mirror<K> {
     pub on_availability: Box<dyn Fn() + Send + Sync>,
     /// While a list runs: what it has shown, and the newest version among that.
     pub listing: Option<(HashSet<Key>, Version)>,
+    /// After the CRD is back: how many objects are still absent, and since when that many.
+    pub absent: Option<(usize, Instant)>,
 }
 
 impl<K: Watched> Sink for Mirror<K> {
@@ -26,7 +30,6 @@ impl<K: Watched> Sink for Mirror<K> {
 
     fn listing(&mut self) {
         self.listing = Some(Default::default());
-        self.set_behind(true);
     }
 
     fn put(&mut self, mut object: Decoded<K>) {
@@ -58,6 +61,21 @@ impl<K: Watched> Sink for Mirror<K> {
         self.watch.store.advance(Version::of(object.meta()));
     }
 
+    /// A CRD comes back empty, and its objects a moment later. Taking them for deleted would tear all down.
+    fn expects_more(&mut self) -> bool {
+        let (store, Some((seen, _))) = (&self.watch.store, &self.listing) else { return false };
+        if !self.watch.primary || !store.is_missing() {
+            return false;
+        }
+        let absent = store.keys().iter().filter(|key| !seen.contains(key)).count();
+        if absent > 0 && self.absent.is_none() {
+            info!(crd = crd_name::<K>(), absent, "the CRD is back; waiting up to {RETURN:?} for its objects");
+        }
+        self.absent.take_if(|(before, _)| absent < *before);
+        let (_, since) = self.absent.get_or_insert((absent, Instant::now()));
+        absent > 0 && since.elapsed() < RETURN
+    }
+
     fn listed(&mut self) {
         let (seen, newest) = self.listing.take().unwrap_or_default();
         self.keep_only(&seen);
@@ -67,15 +85,17 @@ impl<K: Watched> Sink for Mirror<K> {
     }
 
     fn missing(&mut self) {
+        self.absent = None;
         self.declare(Availability::Missing);
         if !self.watch.primary {
             self.keep_only(&HashSet::new());
         }
+        self.set_behind(false);
     }
 
     fn interrupted(&mut self) -> Recovery {
         self.set_behind(true);
-        if self.watch.primary { Recovery::Relist } else { Recovery::Resume }
+        Recovery::Relist
     }
 }
 
@@ -91,7 +111,12 @@ impl<K: Watched> Mirror<K> {
     }
 
     fn set_behind(&self, behind: bool) {
-        if self.watch.primary && self.watch.behind.swap(behind, Ordering::SeqCst) != behind {
+        if self.watch.store.set_behind(behind) {
+            telemetry::meter()
+                .i64_up_down_counter("marline.watches.behind")
+                .with_description("Watches that are broken, by kind.")
+                .build()
+                .add(if behind { 1 } else { -1 }, &[KeyValue::new("kind", K::kind(&()))]);
             (self.on_availability)();
         }
     }

@@ -3,11 +3,9 @@
 mod decoded;
 mod feed;
 mod mirror;
+mod source;
 
-use std::{
-    fmt::Debug,
-    sync::{Arc, atomic::AtomicBool},
-};
+use std::fmt::Debug;
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource, runtime::watcher};
@@ -55,8 +53,7 @@ impl<'a, K> Change<'a, K> {
 pub struct Watch<K> {
     pub(crate) store: Store<K>,
     pub(crate) primary: bool,
-    /// Set while a primary watch may have missed changes.
-    pub(crate) behind: Arc<AtomicBool>,
+    pub(crate) secondary: bool,
     managed_fields: bool,
     api: Box<dyn Fn(Client) -> Api<Decoded<K>> + Send + Sync>,
     config: watcher::Config,
@@ -69,7 +66,7 @@ impl<K: Watched> Watch<K> {
         Self {
             store: store.clone(),
             primary: false,
-            behind: Arc::default(),
+            secondary: false,
             managed_fields: false,
             api: Box::new(Api::all),
             config: watcher::Config::default().page_size(PAGE),
@@ -78,11 +75,18 @@ impl<K: Watched> Watch<K> {
     }
 
     /// Marks the kind as one that states intent. The server deletes every object before it deletes a CRD;
-    /// those deletions are ignored, and the controller rests until the CRD is back. It also rests while this
-    /// watch is broken, as no `resourceVersion` on a target can show that intent has changed. Needs `get` on the CRD.
+    /// those deletions are ignored, and the controller rests until the CRD and its objects are back. Needs
+    /// `get` on the CRD.
     #[must_use]
     pub fn primary(self) -> Self {
         Self { primary: true, ..self }
+    }
+
+    /// Marks the kind as one that decides no write but statuses and those to its own objects. The controller
+    /// then goes on while this watch is broken.
+    #[must_use]
+    pub fn secondary(self) -> Self {
+        Self { secondary: true, ..self }
     }
 
     /// Keeps `managedFields`, for [`Watch::trim`] to cut down.
@@ -113,7 +117,8 @@ impl<K: Watched> Watch<K> {
         Self { trim: Box::new(trim), ..self }
     }
 
-    /// Runs the watch on every replica. `/readyz` waits for it.
+    /// Runs the watch on every replica. `/readyz` waits for it. `on_availability` is called when
+    /// [`Store::availability`] or [`Store::is_behind`] changes.
     pub fn spawn(
         self,
         runtime: &Runtime,
@@ -131,6 +136,7 @@ impl<K: Watched> Watch<K> {
             on_change: Box::new(on_change),
             on_availability: Box::new(on_availability),
             listing: None,
+            absent: None,
         };
         runtime.spawn("watch", Feed::new(api, config, primary, mirror).run());
     }

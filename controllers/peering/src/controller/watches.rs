@@ -74,6 +74,7 @@ fn watch_network(controller: &mut Controller<Seed>, cluster: &Cluster) {
     });
 }
 
+/// Trouble with a kind of workload must not hold up the withdrawal of a link.
 fn watch_workloads(controller: &mut Controller<Seed>, cluster: &Cluster) {
     let namespaces = Watch::new(&cluster.namespaces)
         .trim(|namespace| Some(slim(namespace)).filter(|namespace| !namespace.annotations().is_empty()));
@@ -89,11 +90,12 @@ fn watch_workloads(controller: &mut Controller<Seed>, cluster: &Cluster) {
     });
 
     let pods = Watch::new(&cluster.pods)
+        .secondary()
         .configure(|config| config.fields("status.phase!=Succeeded,status.phase!=Failed"))
         .trim(|pod| (!indexes::pod_providers(&pod).is_empty()).then(|| slim(pod)));
     controller.watch(pods, |change| networks(&change, |pod| indexes::PODS_BY_PROVIDER.terms(pod)));
 
-    controller.watch(Watch::new(&cluster.machines), |change| {
+    controller.watch(Watch::new(&cluster.machines).secondary(), |change| {
         let relevant = change.affects(|machine| (&machine.spec, machine.annotations()));
         let machines = change.both().filter(|_| relevant);
         machines
@@ -103,10 +105,15 @@ fn watch_workloads(controller: &mut Controller<Seed>, cluster: &Cluster) {
     });
 
     let machines = cluster.machines.clone();
-    controller.watch(Watch::new(&cluster.instances).trim(|instance| Some(slim(instance))), move |change| {
-        let machine = machines.get(change.key);
-        networks(&change, |_| machine.iter().flat_map(|machine| attachment::of_machine(machine)).collect())
-    });
+    controller.watch(
+        Watch::new(&cluster.instances).secondary().trim(|instance| Some(slim(instance))),
+        move |change| {
+            let machine = machines.get(change.key);
+            networks(&change, |_| {
+                machine.iter().flat_map(|machine| attachment::of_machine(machine)).collect()
+            })
+        },
+    );
 }
 
 /// Seeds for an object's networks, if its annotations changed.

@@ -63,6 +63,9 @@ impl Supervisor {
             let verdict = is_late.then(|| Verdict::waiting(Reason::WriterStarting, message));
             return Err(Hold { verdict, ends_in: Some(LOOK_AGAIN) });
         }
+        if self.view.is_behind() {
+            return Err(Hold::default());
+        }
         let conflict = guard::conflict(&self.view, Timestamp::now());
         self.metrics.conflict(conflict.is_some());
         if let Some(guard::Conflict { message, ends_in }) = conflict {

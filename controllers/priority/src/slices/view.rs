@@ -99,6 +99,14 @@ impl View {
             .map(|(kind, _)| kind)
     }
 
+    /// Whether a watch that decides what is written, or whether, is broken.
+    pub fn is_behind(&self) -> bool {
+        self.endpoints.is_behind()
+            || self.slices.is_behind()
+            || self.crds.is_behind()
+            || self.deployments.is_behind()
+    }
+
     /// The fields that slices can hold, or the name of a CRD that is missing.
     pub fn fields(&self) -> Result<Fields, String> {
         if self.endpoints.is_missing() {
