@@ -3,7 +3,7 @@
 use std::{collections::HashMap, time::Duration};
 
 use marline_api::cache::CacheTrackingPolicy;
-use marline_kit::{Key, Next, Outcome, StatusWriter, Store, Writer};
+use marline_kit::{Key, Next, Outcome, Patience, StatusWriter, Store, Writer};
 use tokio::time::Instant;
 
 use super::Caches;
@@ -21,7 +21,7 @@ pub struct Reporting {
     policies: Store<CacheTrackingPolicy>,
     caches: Caches,
     next_count: HashMap<Key, Instant>,
-    unsettled_since: HashMap<Key, Instant>,
+    unsettled: Patience<Key>,
 }
 
 impl Reporting {
@@ -32,13 +32,13 @@ impl Reporting {
             policies: policies.clone(),
             caches,
             next_count: HashMap::new(),
-            unsettled_since: HashMap::new(),
+            unsettled: Patience::new(PATIENCE),
         }
     }
 
     pub fn forget(&mut self) {
         self.next_count.clear();
-        self.unsettled_since.clear();
+        self.unsettled.retain(|_| false);
     }
 
     pub async fn report(
@@ -53,12 +53,12 @@ impl Reporting {
         let (governs, done) = (policies.is_governing(policy), matches!(progress, Progress::Done(_)));
         // A restart, or one more object to label, does not unsay what was reported of this spec.
         if done {
-            self.unsettled_since.remove(&Key::of(policy));
-        } else if governs && shown.is_some() {
-            let since = self.unsettled_since.entry(Key::of(policy)).or_insert_with(Instant::now);
-            if let Some(left) = PATIENCE.checked_sub(since.elapsed()) {
-                return Ok(Next::After(left));
-            }
+            self.unsettled.forget(&Key::of(policy));
+        } else if governs
+            && shown.is_some()
+            && let Some(left) = self.unsettled.left(&Key::of(policy), true)
+        {
+            return Ok(Next::After(left));
         }
         let verdict = verdict(policies, policy, progress);
         if !governs || !done {
@@ -81,9 +81,9 @@ impl Reporting {
 
     /// Forgets the policies that have gone, and reports those that do not parse.
     pub async fn tidy(&mut self) -> Outcome {
-        for times in [&mut self.next_count, &mut self.unsettled_since] {
-            times.retain(|key, _| self.policies.get(key).is_some());
-        }
+        let exists = |key: &Key| self.policies.get(key).is_some();
+        self.next_count.retain(|key, _| exists(key));
+        self.unsettled.retain(exists);
         for key in self.policies.keys() {
             self.statuses.report_unreadable(&key).await?;
         }

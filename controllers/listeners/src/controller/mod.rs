@@ -4,6 +4,7 @@ mod credentials;
 mod program;
 mod publish;
 mod serve;
+mod service_status;
 mod watches;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -77,10 +78,17 @@ impl Shared {
 pub fn spawn(runtime: &Runtime, settings: Settings) {
     let Settings { xds_listener, authority, certificate_lifetime, secrets, config_maps } = settings;
     let mut program = Controller::new(runtime, "listeners");
-    let publish = Controller::new(runtime, "listeners-status");
+    let mut publish = Controller::new(runtime, "listeners-status");
     let mut credentials = Controller::new(runtime, "listeners-credentials");
 
     let observed = Observed::default();
+    // These two write on the planner's view, and are given all their work again by the plan that ends a rest.
+    publish.depends_on(&observed.fleets);
+    publish.depends_on(&observed.sets);
+    publish.depends_on(&observed.services);
+    publish.depends_on(&observed.slices);
+    publish.depends_on(&observed.namespaces);
+    credentials.depends_on(&observed.fleets);
     let shared = Arc::new(Shared {
         planner: RwLock::new(Planner::new(observed.clone())),
         observed,

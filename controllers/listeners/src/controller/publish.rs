@@ -1,26 +1,19 @@
 //! The writes: statuses, and the ports of a fleet's Service.
 
-use std::{collections::HashMap, fmt, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Service, ServiceStatus};
 use marline_api::{
     Condition,
     listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, ListenerSetStatus, Reason},
 };
 use marline_kit::{
-    Edit, Error, Keeper, Key, Next, Outcome, Reconciler, Runtime, Severity, StatusWriter, Verdict, Writer,
-    is_paused, stamp,
+    Edit, Error, Keeper, Key, Next, Outcome, Patience, Reconciler, Runtime, StatusWriter, Verdict, Writer,
+    is_paused,
 };
-use parking_lot::Mutex;
 use serde_json::json;
-use tokio::time::Instant;
 
-use super::Shared;
-use crate::{
-    Observed,
-    plan::{CLAIMED, PORTS_ERROR, PROGRAMMED, SERVED},
-};
+use super::{Shared, service_status::ServiceStatuses};
+use crate::{Observed, plan::SERVED};
 
 const MANAGER: &str = "marline-listeners";
 /// Envoy usually answers well within this, which saves writing `Pending` first.
@@ -51,8 +44,9 @@ pub struct Publisher {
     keeper: Keeper,
     fleets: StatusWriter<EnvoyFleet>,
     sets: StatusWriter<ListenerSet>,
-    /// Since when each target's status has been held back for being `Pending`.
-    held_back: Mutex<HashMap<Target, Instant>>,
+    services: ServiceStatuses,
+    /// The targets whose status is `Pending`.
+    pending: Patience<Target>,
 }
 
 impl Reconciler for Publisher {
@@ -76,13 +70,7 @@ impl Reconciler for Publisher {
         let Some(planned_at) = self.shared.term.borrow().planned_at else {
             return Ok(Next::OnChange);
         };
-        let held_since = self.held_back.lock().remove(target).unwrap_or_else(Instant::now);
-        let hold_back = |conditions: &[Condition]| {
-            let left =
-                PATIENCE.checked_sub(held_since.elapsed()).filter(|_| conditions.iter().any(is_pending))?;
-            self.held_back.lock().insert(target.clone(), held_since);
-            Some(Next::After(left))
-        };
+        let hold_back = |is_pending| self.pending.left(target, is_pending).map(Next::After);
         match target {
             Target::Fleet(key) => {
                 self.fleet(key, RECONNECT_GRACE.checked_sub(planned_at.elapsed()), hold_back).await
@@ -102,8 +90,9 @@ impl Publisher {
             fleets: StatusWriter::new(writer.clone(), &shared.observed.fleets),
             sets: StatusWriter::new(writer.clone(), &shared.observed.sets)
                 .with_nested("listeners", &["name"]),
+            services: ServiceStatuses::new(writer.clone(), &shared.observed.services),
             writer,
-            held_back: Mutex::default(),
+            pending: Patience::new(PATIENCE),
         }
     }
 
@@ -134,13 +123,15 @@ impl Publisher {
         }
     }
 
-    async fn set(&self, key: &Key, hold_back: impl Fn(&[Condition]) -> Option<Next>) -> Outcome {
+    async fn set(&self, key: &Key, hold_back: impl Fn(bool) -> Option<Next>) -> Outcome {
         let Shared { observed, planner, xds, .. } = &*self.shared;
         let Some(set) = observed.sets.get(key) else {
+            self.pending.forget(&Target::Set(key.clone()));
             return self.sets.report_unreadable(key).await.map(|()| Next::OnChange);
         };
         let Some(status) = planner.read().await.set_status(&set, xds) else { return Ok(Next::OnChange) };
-        if let Some(later) = status.listeners.iter().find_map(|listener| hold_back(&listener.conditions)) {
+        let mut conditions = status.listeners.iter().flat_map(|listener| &listener.conditions);
+        if let Some(later) = hold_back(conditions.any(is_pending)) {
             return Ok(later);
         }
         self.sets.write(&set, &status).await.map(|()| Next::OnChange)
@@ -150,10 +141,11 @@ impl Publisher {
         &self,
         key: &Key,
         grace: Option<Duration>,
-        hold_back: impl Fn(&[Condition]) -> Option<Next>,
+        hold_back: impl Fn(bool) -> Option<Next>,
     ) -> Outcome {
         let Shared { observed, planner, xds, credential_trouble, .. } = &*self.shared;
         let Some(fleet) = observed.fleets.get(key) else {
+            self.pending.forget(&Target::Fleet(key.clone()));
             return self.fleets.report_unreadable(key).await.map(|()| Next::OnChange);
         };
         let trouble = credential_trouble.lock().get(key).cloned();
@@ -162,16 +154,22 @@ impl Publisher {
         };
         let grace =
             grace.filter(|_| fleet.status.as_ref().is_some_and(|before| awaits_envoys(before, &status)));
-        if let Some(later) = grace.map(Next::After).or_else(|| hold_back(&status.conditions)) {
+        if let Some(later) =
+            grace.map(Next::After).or_else(|| hold_back(status.conditions.iter().any(is_pending)))
+        {
             return Ok(later);
         }
         self.fleets.write(&fleet, &status).await.map(|()| Next::OnChange)
     }
 
     /// Writes the ports or the status: the watch brings the Service back for the rest.
-    async fn service(&self, key: &Key, hold_back: impl Fn(&[Condition]) -> Option<Next>) -> Outcome {
+    async fn service(&self, key: &Key, hold_back: impl Fn(bool) -> Option<Next>) -> Outcome {
         let Shared { observed, planner, xds, .. } = &*self.shared;
-        let Some(service) = observed.services.get(key) else { return Ok(Next::OnChange) };
+        let Some(service) = observed.services.get(key) else {
+            self.pending.forget(&Target::Service(key.clone()));
+            self.services.forget(key);
+            return Ok(Next::OnChange);
+        };
         let ports = planner.read().await.service_ports(&service, xds);
         let obstacle = match ports {
             None => None,
@@ -194,14 +192,15 @@ impl Publisher {
         }
 
         let status = planner.read().await.service_status(&service, xds);
+        let mut next = Next::OnChange;
         if let Some(status) = status.filter(|_| !is_paused(&*service)) {
             let served = status.conditions.iter().flatten().find(|condition| condition.type_ == SERVED);
-            if let Some(later) = served.and_then(|served| hold_back(std::slice::from_ref(served))) {
+            if let Some(later) = hold_back(served.is_some_and(is_pending)) {
                 return Ok(later);
             }
-            self.write_service_status(&service, status).await?;
+            next = self.services.write(&service, status).await?;
         }
-        obstacle.map_or(Ok(Next::OnChange), |obstacle| obstacle.outcome())
+        obstacle.map_or(Ok(next), |obstacle| obstacle.outcome())
     }
 
     /// Makes the second write of a change that takes two. The keeper is not told, as it knows a fight by the
@@ -218,36 +217,9 @@ impl Publisher {
         }
         Next::OnChange
     }
-
-    async fn write_service_status(&self, service: &Service, mut status: ServiceStatus) -> Result<(), Error> {
-        let before = service.status.clone().unwrap_or_default();
-        let previous = before.conditions.as_deref().unwrap_or_default();
-        let is_ours = |condition: &&mut Condition| {
-            [CLAIMED, PORTS_ERROR, PROGRAMMED, SERVED].contains(&&*condition.type_)
-        };
-        for condition in status.conditions.iter_mut().flatten().filter(is_ours) {
-            stamp(condition, previous, Timestamp::now());
-        }
-        if status == before {
-            return Ok(());
-        }
-        let version = self.writer.replace_status(service, serde_json::to_value(&status)?).await?;
-        let served =
-            |conditions: &[Condition]| conditions.iter().find(|condition| condition.type_ == SERVED).cloned();
-        let news = served(status.conditions.as_deref().unwrap_or_default()).filter(|now| {
-            served(previous).is_none_or(|was| (&was.reason, &was.message) != (&now.reason, &now.message))
-        });
-        if let Some(news) = news {
-            let severity =
-                if news.status == "True" || is_pending(&news) { Severity::Normal } else { Severity::Warning };
-            self.writer.event(service, severity, &news.reason, &news.message).await;
-        }
-        self.shared.observed.services.shows(version).await;
-        Ok(())
-    }
 }
 
-fn is_pending(condition: &Condition) -> bool {
+pub fn is_pending(condition: &Condition) -> bool {
     condition.reason == <&str>::from(Reason::Pending)
 }
 

@@ -3,18 +3,16 @@
 mod patch;
 mod watches;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
 use kube::ResourceExt;
 use marline_api::peering::{Reason, VpcPeering};
 use marline_kit::{
-    BatchReconciler, Controller, Edit, Keeper, Key, Kind, Next, Obstacle, Outcome, Runtime, StatusWriter,
-    Store, Verdict,
+    BatchReconciler, Controller, Edit, Keeper, Key, Kind, Next, Obstacle, Outcome, Patience, Runtime,
+    StatusWriter, Store, Verdict,
 };
-use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::time::Instant;
 
 use crate::{Cluster, Plan, Report, Seed, Settings, Update, observe::indexes, plan};
 
@@ -36,7 +34,7 @@ pub fn spawn(runtime: &Runtime, settings: Settings) -> Cluster {
         cluster: cluster.clone(),
         keeper: Keeper::new(runtime.writer(MANAGER)),
         statuses: statuses.with_nested("peers", &["tenantNamespace", "vpcName"]),
-        awaiting: Mutex::default(),
+        awaiting: Patience::new(GRACE),
     }));
     cluster
 }
@@ -45,8 +43,8 @@ struct Peering {
     cluster: Cluster,
     keeper: Keeper,
     statuses: StatusWriter<VpcPeering>,
-    /// Since when each object has been waiting for the dataplane.
-    awaiting: Mutex<HashMap<Key, Instant>>,
+    /// The objects that wait for the dataplane.
+    awaiting: Patience<Key>,
 }
 
 /// A write that was not made.
@@ -81,7 +79,7 @@ impl BatchReconciler for Peering {
         // Grace is judged now, while the plan is fresh: the writes below can take longer than it lasts.
         planned.reports.retain(|report| {
             let key = Key::of(&*report.peering);
-            let left = self.grace_left(&key, report);
+            let left = self.awaiting.left(&key, report.has(Reason::AwaitingDataplane));
             outcomes.extend(left.map(|left| (Seed::Object(key), Ok(Next::After(left)))));
             left.is_none()
         });
@@ -91,7 +89,7 @@ impl BatchReconciler for Peering {
             if let Seed::Object(key) = seed
                 && self.cluster.peerings.get(key).is_none()
             {
-                self.awaiting.lock().remove(key);
+                self.awaiting.forget(key);
                 outcomes.push((
                     seed.clone(),
                     self.statuses.report_unreadable(key).await.map(|()| Next::OnChange),
@@ -147,14 +145,5 @@ impl Peering {
         let contends = report.has(Reason::LinkAllocationConflict) || report.has(Reason::PortNameConflict);
         let next = if contends { Next::After(LOOK_AGAIN) } else { Next::OnChange };
         (Seed::Object(key), self.statuses.write(&report.peering, &report.status).await.map(|()| next))
-    }
-
-    fn grace_left(&self, key: &Key, report: &Report) -> Option<Duration> {
-        let mut awaiting = self.awaiting.lock();
-        if !report.has(Reason::AwaitingDataplane) {
-            awaiting.remove(key);
-            return None;
-        }
-        GRACE.checked_sub(awaiting.entry(key.clone()).or_insert_with(Instant::now).elapsed())
     }
 }

@@ -33,6 +33,7 @@ pub fn suite() -> Suite {
             claims::grants_decide_and_then_the_holder_keeps,
             continuity::open_connections_survive,
             continuity::a_thousand_backend_switches_fail_no_request => 300,
+            services::a_fight_over_a_status_is_reported,
             services::are_served_whole_or_explained,
             fleet::ports_are_added_repaired_and_removed,
             fleet::says_what_it_lacks_and_leaves_cleanly,

@@ -1,8 +1,10 @@
 //! LoadBalancer Services of a fleet's class, and Kubernetes' mixed-protocol status.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::{core::v1::Service, events::v1::Event};
-use kube::api::ListParams;
+use kube::api::{ListParams, Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -142,6 +144,29 @@ async fn cloud_errors_reach_their_listeners(world: &World) -> Result<()> {
     rig::wait_condition(&services, "envoy", "marline.dev/Programmed", "True", |it| it.status == "True")
         .await
         .map(drop)
+}
+
+pub async fn a_fight_over_a_status_is_reported() -> Result<()> {
+    let (world, _envoy) = World::start(&format!("{OPEN}, {CLASS}")).await?;
+    world.namespace("shop", "").await?;
+    apply(&world, "game", "", &[port("tcp", 5100, "TCP")]).await?;
+    let services = world.cluster.namespaced::<Service>("shop");
+    let rival = PatchParams { field_manager: Some("other-provider".into()), ..PatchParams::default() };
+    let theirs =
+        Patch::Merge(json!({"status": {"conditions": null, "loadBalancer": {"ingress": [{"ip": ADDRESS}]}}}));
+    let warnings = ListParams::default().fields("regarding.name=game,reason=FieldContested");
+    let warning = eventually("the fight is reported", || async {
+        if services.get("game").await?.status.is_some_and(|status| status.conditions.is_some()) {
+            services.patch_status("game", &rival, &theirs).await?;
+        }
+        world.cluster.namespaced::<Event>("shop").list(&warnings).await?.items.pop().context("it is not")
+    })
+    .await?;
+    ensure!(warning.note.as_ref().is_some_and(|note| note.contains("other-provider")), "{warning:?}");
+    rig::stays("the operator holds back", Duration::from_secs(2), || async {
+        same(&services.get("game").await?.status.and_then(|status| status.conditions), &None)
+    })
+    .await
 }
 
 fn port(name: &str, number: u16, protocol: &str) -> String {

@@ -1,24 +1,21 @@
 //! Manners for writing to someone else's object: respect a pause, repair drift, and never fight.
 
-use std::{collections::HashMap, fmt::Display, time::Duration};
+mod repeats;
+
+use std::{fmt::Display, time::Duration};
 
 use kube::{Resource, ResourceExt, api::GetParams, core::PartialObjectMeta};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
+use self::repeats::{FIRST_TRUCE, Repeats};
 use crate::{
     Error, Kind, Next, Outcome, Reason, ShortHash, Store, Verdict, Version, Writer, writer::collection,
 };
 
 /// The annotation that, set to `"true"`, makes marline leave an object alone.
 pub const PAUSED: &str = "marline.dev/paused";
-
-/// The same write this often in a row is a fight: the first write, and three repairs.
-const FIGHT: u32 = 4;
-const FIRST_TRUCE: Duration = Duration::from_secs(30);
-/// Longer than Argo CD's slowest self-heal, which is five minutes.
-const MEMORY: Duration = Duration::from_mins(10);
 
 /// Whether an object asks to be left alone.
 pub fn is_paused(object: &impl Resource) -> bool {
@@ -104,21 +101,48 @@ impl Keeper {
 
     /// Like [`Keeper::edit`], for an object that is in no store.
     pub async fn write<K: Kind>(&self, observed: &K, edit: Edit) -> Result<Version, Obstacle> {
+        let (Edit::Apply(body) | Edit::Merge(body)) = &edit;
+        let content = ShortHash::of(&body.to_string());
+        let write = async {
+            match edit {
+                Edit::Apply(fields) => self.writer.apply(observed, fields).await,
+                Edit::Merge(patch) => self.writer.merge(observed, patch).await,
+            }
+        };
+        self.unless_contested(observed, None, content, write).await
+    }
+
+    /// Replaces the whole `status`. A keeper remembers one write for each object, so statuses need their own.
+    pub async fn replace_status<K: Kind>(&self, observed: &K, status: Value) -> Result<Version, Obstacle> {
+        // A repair differs from the last one in its times.
+        let mut undated = status.clone();
+        for condition in undated.get_mut("conditions").and_then(Value::as_array_mut).into_iter().flatten() {
+            condition.as_object_mut().map(|fields| fields.remove("lastTransitionTime"));
+        }
+        let write = self.writer.replace_status(observed, status);
+        self.unless_contested(observed, Some("status"), ShortHash::of(&undated.to_string()), write).await
+    }
+
+    async fn unless_contested<K: Kind>(
+        &self,
+        observed: &K,
+        subresource: Option<&str>,
+        content: ShortHash,
+        write: impl Future<Output = Result<Version, Error>>,
+    ) -> Result<Version, Obstacle> {
         if is_paused(observed) {
             return Err(Obstacle::Paused);
         }
         let uid = observed.uid().unwrap_or_default();
-        let (Edit::Apply(body) | Edit::Merge(body)) = &edit;
-        let content = ShortHash::of(&body.to_string());
         let truce = self.repeats.lock().truce(&uid, content, Instant::now());
         if let Some(retry_in) = truce {
-            let manager = self.rival(observed).await.unwrap_or_else(|| "another client".into());
+            let manager = self.rival(observed, subresource).await.unwrap_or_else(|| "another client".into());
             return Err(Obstacle::Contested { manager, retry_in });
         }
-        let version = match edit {
-            Edit::Apply(fields) => self.writer.apply(observed, fields).await,
-            Edit::Merge(patch) => self.writer.merge(observed, patch).await,
-        };
+        let version = write.await;
+        if matches!(version, Err(Error::Unavailable(_) | Error::NotLeader)) {
+            self.repeats.lock().doubt(&uid, content);
+        }
         let version = version.map_err(|error| match error {
             Error::Conflict { manager } => Obstacle::Contested { manager, retry_in: FIRST_TRUCE },
             other => Obstacle::Failed(other),
@@ -131,98 +155,14 @@ impl Keeper {
     }
 
     /// Who else wrote last. Stores drop `managedFields`, so this asks the server.
-    async fn rival<K: Kind>(&self, object: &K) -> Option<String> {
+    async fn rival<K: Kind>(&self, object: &K, subresource: Option<&str>) -> Option<String> {
         let request = collection(object).get_metadata(&object.name_any(), &GetParams::default()).ok()?;
         let read = self.writer.client().request::<PartialObjectMeta>(request);
         let managers = timeout(Duration::from_secs(5), read).await.ok()?.ok()?.metadata.managed_fields?;
         let others = managers.into_iter().filter(|entry| {
-            entry.subresource.is_none() && entry.manager.as_deref() != Some(self.writer.manager())
+            entry.subresource.as_deref() == subresource
+                && entry.manager.as_deref() != Some(self.writer.manager())
         });
         others.max_by_key(|entry| entry.time.clone())?.manager
-    }
-}
-
-/// The last write to each object, by uid.
-#[derive(Default)]
-struct Repeats {
-    last: HashMap<String, Repeat>,
-    swept: Option<Instant>,
-}
-
-struct Repeat {
-    content: ShortHash,
-    count: u32,
-    at: Instant,
-}
-
-impl Repeat {
-    fn truce_ends(&self) -> Instant {
-        let truce = self.count.checked_sub(FIGHT).map(|rounds| FIRST_TRUCE * (1 << rounds.min(5)));
-        self.at + truce.unwrap_or_default()
-    }
-
-    fn is_remembered(&self, now: Instant) -> bool {
-        now < self.truce_ends() + MEMORY
-    }
-}
-
-impl Repeats {
-    /// How long to hold this write back. A different write is never held, so a withdrawal always goes out.
-    fn truce(&self, uid: &str, content: ShortHash, now: Instant) -> Option<Duration> {
-        let last = self.last.get(uid).filter(|last| last.content == content)?;
-        Some(last.truce_ends().saturating_duration_since(now)).filter(|left| !left.is_zero())
-    }
-
-    fn record(&mut self, uid: String, content: ShortHash, now: Instant) {
-        if self.swept.is_none_or(|swept| now > swept + MEMORY) {
-            self.last.retain(|_, last| last.is_remembered(now));
-            self.swept = Some(now);
-        }
-        let same = self.last.get(&uid).filter(|last| last.content == content && last.is_remembered(now));
-        let count = same.map_or(1, |last| last.count.saturating_add(1));
-        self.last.insert(uid, Repeat { content, count, at: now });
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn fought(content: ShortHash, now: Instant) -> Repeats {
-        let mut repeats = Repeats::default();
-        for _ in 0..FIGHT {
-            assert_eq!(repeats.truce("uid", content, now), None, "drift is repaired at once");
-            repeats.record("uid".into(), content, now);
-        }
-        repeats
-    }
-
-    #[test]
-    fn each_round_of_a_fight_doubles_the_truce() {
-        let (content, now) = (ShortHash::of("a"), Instant::now());
-        let mut repeats = fought(content, now);
-        assert_eq!(repeats.truce("uid", content, now), Some(FIRST_TRUCE));
-
-        let later = now + FIRST_TRUCE;
-        assert_eq!(repeats.truce("uid", content, later), None);
-        repeats.record("uid".into(), content, later);
-        assert_eq!(repeats.truce("uid", content, later), Some(2 * FIRST_TRUCE));
-    }
-
-    #[test]
-    fn a_truce_holds_back_no_other_write_and_no_other_object() {
-        let (content, now) = (ShortHash::of("a"), Instant::now());
-        let repeats = fought(content, now);
-        assert_eq!(repeats.truce("uid", ShortHash::of("b"), now), None);
-        assert_eq!(repeats.truce("other", content, now), None);
-    }
-
-    #[test]
-    fn an_old_fight_is_forgotten() {
-        let (content, now) = (ShortHash::of("a"), Instant::now());
-        let mut repeats = fought(content, now);
-        let later = now + FIRST_TRUCE + MEMORY;
-        repeats.record("uid".into(), content, later);
-        assert_eq!(repeats.truce("uid", content, later), None);
     }
 }
