@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use futures::future::LocalBoxFuture;
 
-use crate::tools::Tool;
+use crate::{suites::faults, tools::Tool};
 
 mod cache;
 mod idle;
@@ -18,6 +18,7 @@ const ALL: &[Bench] = &[
     Bench { name: "idle", tools: idle::TOOLS, run: |_| Box::pin(idle::run()) },
     Bench { name: "listeners", tools: listeners::TOOLS, run: |args| Box::pin(listeners::run(args)) },
     Bench { name: "peering", tools: peering::TOOLS, run: |_| Box::pin(peering::run()) },
+    Bench { name: "soak", tools: faults::TOOLS, run: |args| Box::pin(faults::soak::run(args)) },
     Bench { name: "startup", tools: startup::TOOLS, run: |_| Box::pin(startup::run()) },
 ];
 

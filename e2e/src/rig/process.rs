@@ -124,6 +124,17 @@ impl Process {
         self.memory("VmHWM:")
     }
 
+    /// The part of its resident memory that no file backs, in bytes.
+    pub fn anonymous_rss(&self) -> Result<u64> {
+        self.memory("RssAnon:")
+    }
+
+    /// How many files and sockets it has open.
+    pub fn open_files(&self) -> Result<u64> {
+        self.ensure_running()?;
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.pid))?.count() as u64)
+    }
+
     /// User and system time so far.
     pub fn cpu_time(&self) -> Result<Duration> {
         let stat = self.proc_file("stat")?;

@@ -10,6 +10,16 @@ use serde_json::Value;
 
 use super::eventually;
 
+/// Reasons for which an object waits on time or on someone else.
+const WAITING: [&str; 6] = [
+    "DependencyMissing",
+    "Paused",
+    "WriteRefused",
+    "Pending",
+    "AwaitingDataplane",
+    "AwaitingRemoteDeclaration",
+];
+
 /// Waits for `Ready=True` at the object's current generation, and returns the object.
 pub async fn wait_ready<K>(api: &Api<K>, name: &str) -> Result<K>
 where
@@ -78,7 +88,15 @@ pub fn check_conventions(object: &Value) -> Result<()> {
     if let Some(stalled) = find("Stalled") {
         ensure!(stalled.status == "True", "Stalled is {}, and should then be absent", stalled.status);
         ensure!(ready.status == "False", "Stalled is set while Ready is {}", ready.status);
+        ensure!(
+            stalled.reason == ready.reason,
+            "Stalled gives another reason than Ready: {}",
+            stalled.reason
+        );
+        ensure!(!WAITING.contains(&ready.reason.as_str()), "{} is no fault of the owner", ready.reason);
     }
+    let is_trouble = WAITING.contains(&ready.reason.as_str()) || ready.reason == "Unreadable";
+    ensure!(!is_trouble || ready.status == "False", "Ready is True for the reason {}", ready.reason);
     check_every_condition(status, observed)
 }
 
@@ -131,6 +149,7 @@ mod tests {
             ("/conditions/0/status", json!("True"), "while Ready is True"),
             ("/conditions/0/status", json!("Unknown"), "Ready is Unknown"),
             ("/conditions/1/status", json!("False"), "absent"),
+            ("/conditions/1/reason", json!("Other"), "another reason"),
             ("/conditions/1/type", json!("Ready"), "twice"),
             ("/conditions/0/reason", json!("port taken"), "CamelCase"),
             ("/conditions/0/observedGeneration", json!(1), "Some(1)"),
@@ -141,6 +160,16 @@ mod tests {
             let error = check_conventions(&object).unwrap_err().to_string();
             assert!(error.contains(complaint), "{path}: {error}");
         }
+    }
+
+    #[test]
+    fn waiting_is_neither_stalled_nor_ready() {
+        let mut paused: Value = stalled().to_string().replace("PortTaken", "Paused").parse().unwrap();
+        assert!(check_conventions(&paused).unwrap_err().to_string().contains("no fault of the owner"));
+        paused["status"]["conditions"].as_array_mut().unwrap().pop();
+        check_conventions(&paused).unwrap();
+        paused["status"]["conditions"][0]["status"] = json!("True");
+        assert!(check_conventions(&paused).unwrap_err().to_string().contains("Ready is True"));
     }
 
     #[test]

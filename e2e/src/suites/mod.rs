@@ -3,7 +3,7 @@
 use crate::runner::Suite;
 
 mod cache;
-mod faults;
+pub(crate) mod faults;
 mod listeners;
 mod operator;
 mod peering;

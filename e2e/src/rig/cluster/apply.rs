@@ -62,6 +62,15 @@ impl Cluster {
         self.apply_all("e2e", all).await
     }
 
+    /// Sends one document as a JSON merge patch, which replaces lists whoever owns their entries.
+    pub async fn merge(&self, yaml: &str) -> Result<()> {
+        let (head, patch) = (head(yaml)?, serde_saphyr::from_str::<serde_json::Value>(yaml)?);
+        let request =
+            Request::patch(self.url(&head).await?).header(CONTENT_TYPE, "application/merge-patch+json");
+        let reply = self.client.request_text(request.body(serde_json::to_vec(&patch)?)?).await;
+        reply.map(drop).with_context(|| format!("patching {} {}", head.kind, head.metadata.name))
+    }
+
     /// The message with which the API server refuses `yaml`; an error if it accepts it.
     pub async fn refusal(&self, yaml: &str) -> Result<String> {
         let Err(error) = self.apply(yaml).await else { bail!("the API server accepted:\n{yaml}") };

@@ -159,7 +159,7 @@ impl ControlPlane {
         2379 + 2 * self.index
     }
 
-    fn etcd_url(&self) -> String {
+    pub fn etcd_url(&self) -> String {
         format!("http://127.0.0.1:{}", self.etcd_port())
     }
 }

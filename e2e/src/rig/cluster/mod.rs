@@ -21,6 +21,7 @@ mod accounts;
 mod apply;
 mod control_plane;
 mod crds;
+mod etcd;
 mod history;
 
 use control_plane::ControlPlane;
@@ -30,7 +31,7 @@ pub use crds::Upstream;
 pub struct Cluster {
     controller_manager: Option<Process>,
     api_server: Process,
-    _etcd: Process,
+    etcd: Process,
     plane: ControlPlane,
     client: Client,
     kubeconfig: PathBuf,
@@ -80,7 +81,7 @@ impl ClusterBuilder {
         let kubeconfig = plane.write_kubeconfig("admin", &plane.admin_token)?;
         let mut cluster = Cluster {
             controller_manager: None,
-            _etcd: plane.etcd().await?,
+            etcd: plane.etcd().await?,
             api_server: plane.api_server(&self.api_server_args)?,
             client: accounts::client(&kubeconfig).await?,
             plane,

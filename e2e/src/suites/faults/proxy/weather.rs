@@ -1,0 +1,73 @@
+//! What the proxy does to a call.
+
+use http::{Method, Uri};
+
+use crate::suites::faults::dice::Dice;
+
+/// A request, as far as the proxy cares.
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub replica: usize,
+    pub uri: Uri,
+    pub method: Method,
+}
+
+impl Call {
+    pub fn is_about_the_lease(&self) -> bool {
+        self.uri.path().starts_with("/apis/coordination.k8s.io/")
+    }
+
+    /// A write that only the leader may make.
+    pub fn is_write(&self) -> bool {
+        self.method != Method::GET && !self.is_about_the_lease()
+    }
+
+    pub fn is_watch(&self) -> bool {
+        self.uri.query().is_some_and(|query| query.contains("watch=true"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    Conflict,
+    TooManyRequests,
+    ServerError,
+    /// The call is made, and answered with a 500 all the same.
+    LostReply,
+    /// No answer, ever.
+    Hang,
+}
+
+#[derive(Clone, Debug, Default)]
+pub enum Weather {
+    #[default]
+    Fair,
+    /// One call in `one_in` meets one of these.
+    Stormy { one_in: usize, mishaps: &'static [Mishap], dice: Dice },
+    /// Writes hang, so that the leader is caught with work in hand.
+    WritesHang,
+    /// Lists and watches of these resources fail.
+    Blind(&'static [&'static str]),
+    /// This replica cannot reach the Lease.
+    NoLease(usize),
+}
+
+impl Weather {
+    pub fn befall(&mut self, call: &Call) -> Option<Mishap> {
+        match self {
+            Self::Fair => None,
+            Self::Stormy { one_in, mishaps, dice } => {
+                let mishap = mishaps.get(dice.roll(mishaps.len() * *one_in)).copied();
+                mishap.filter(|mishap| *mishap != Mishap::Conflict || call.method != Method::GET)
+            }
+            Self::WritesHang => call.is_write().then_some(Mishap::Hang),
+            Self::Blind(resources) => {
+                let last = call.uri.path().rsplit('/').next();
+                last.is_some_and(|last| resources.contains(&last)).then_some(Mishap::ServerError)
+            }
+            Self::NoLease(replica) => {
+                (call.replica == *replica && call.is_about_the_lease()).then_some(Mishap::ServerError)
+            }
+        }
+    }
+}
