@@ -1,18 +1,39 @@
-//! The `marline` command: it parses flags and wires the other crates together.
+//! The `marline` command.
+//!
+//! [`run`] wires the other crates into the operator. The other [`commands`] put the same planners to files:
+//!
+//! ```text
+//!  files ──input──▶ documents ──world──▶ objects ──rehearsal──▶ what the operator would write and say ──▶ output
+//!                                 ▲ --live, --base                              review adds what Git shows
+//! ```
 
-mod crds;
-mod envoy_bootstrap;
+mod commands;
+mod finding;
+mod input;
+mod output;
+mod rehearsal;
+mod review;
 mod run;
+mod sources;
+#[cfg(test)]
+mod tests;
+mod world;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, error::ErrorKind};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
+use crate::{
+    commands::{check, crds, envoy_bootstrap, envoy_drain, graph, import, plan, trace},
+    output::{Answer, Palette, escape},
+};
+
+const USER_AGENT: &str = concat!("marline/", env!("CARGO_PKG_VERSION"));
 const COULD_NOT_RUN: u8 = 2;
 
 /// Cluster networking from Git, where nothing fails silently.
 #[derive(Parser)]
-#[command(version)]
+#[command(version, after_help = "Exit status: 0 fine, 1 findings (for trace, dropped), 2 could not run.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -22,30 +43,66 @@ struct Cli {
 enum Command {
     /// Run the operator
     Run(Box<run::Args>),
+    /// Say whether manifests will be Ready, and if not, where and why
+    Check(check::Args),
+    /// List what will change, first of all who can newly reach whom
+    Plan(check::Args),
+    /// Follow a packet between VPCs, and name the layer that drops it
+    Trace(trace::Args),
+    /// Draw the VPCs, links and listeners with their state
+    Graph(graph::Args),
+    /// Print the VpcPeerings that say what hand-made or Cozystack's links say today
+    Import(import::Args),
     /// Print the CustomResourceDefinitions
     Crds(crds::Args),
     /// Print the configuration that an Envoy of a fleet starts with
     EnvoyBootstrap(envoy_bootstrap::Args),
+    /// Wait for SIGTERM, then let an Envoy's connections end
+    EnvoyDrain(envoy_drain::Args),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
 }
 
 fn main() -> ExitCode {
-    let outcome = match parse().command {
-        Command::Run(args) => run::main(&args),
-        Command::Crds(args) => crds::main(&args),
-        Command::EnvoyBootstrap(args) => envoy_bootstrap::main(args),
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
+    let outcome = parse().command.answer(Palette::of_stdout());
+    match outcome.and_then(|answer| Ok(output::print(&answer.text).map(|()| answer.passes)?)) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::FAILURE,
         Err(error) => {
-            eprintln!("error: {error:#}");
+            eprintln!("error: {}", escape::line(&format!("{error:#}")));
             ExitCode::from(COULD_NOT_RUN)
         }
     }
 }
 
+impl Command {
+    fn answer(self, palette: Palette) -> anyhow::Result<Answer> {
+        let text = match self {
+            Self::Check(args) => return check::main(&args, palette),
+            Self::Plan(args) => return plan::main(&args, palette),
+            Self::Trace(args) => return trace::main(&args, palette),
+            Self::Graph(args) => return graph::main(&args),
+            Self::Import(args) => return import::main(&args),
+            Self::Run(args) => run::main(&args).map(|()| String::new())?,
+            Self::Crds(args) => crds::main(&args)?,
+            Self::EnvoyBootstrap(args) => envoy_bootstrap::main(args)?,
+            Self::EnvoyDrain(args) => envoy_drain::main(&args).map(|()| String::new())?,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "marline", &mut script);
+                String::from_utf8(script)?
+            }
+        };
+        Ok(Answer { text, passes: true })
+    }
+}
+
 /// Parses the command line. A mistake is reported on one line, which is all that a pod's status shows.
 fn parse() -> Cli {
-    Cli::try_parse().unwrap_or_else(|error| {
+    let is_plugin =
+        std::env::args_os().next().is_some_and(|path| path.as_encoded_bytes().ends_with(b"kubectl-marline"));
+    let command = Cli::command().bin_name(if is_plugin { "kubectl marline" } else { "marline" });
+    command.try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)).unwrap_or_else(|error| {
         if !error.use_stderr() || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand {
             error.exit();
         }

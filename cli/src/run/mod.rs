@@ -2,8 +2,8 @@
 
 mod caches;
 mod flags;
-mod peering;
-mod priority;
+pub mod peering;
+pub mod priority;
 
 use std::{
     io::ErrorKind,
@@ -32,7 +32,7 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
 async fn run(args: &Args) -> anyhow::Result<()> {
     // All that can be wrong with the invocation fails here, before the Lease is taken.
     anyhow::ensure!(
-        args.runs(Controller::Priority) || !args.priority.write_endpoint_slices,
+        args.runs(Controller::Priority) || !args.priority.plan.write_endpoint_slices,
         "--write-endpoint-slices needs the priority controller: add it to --controllers"
     );
     let telemetry = Telemetry::install(NAME, args.log_format.unwrap_or_default())?;
@@ -40,7 +40,7 @@ async fn run(args: &Args) -> anyhow::Result<()> {
     let webhook =
         listen_if(args.runs(Controller::Peering), "--webhook-address", args.webhook_address).await?;
     let xds = listen_if(args.runs(Controller::Listeners), "--xds-address", args.xds_address).await?;
-    let client = marline_kit::connect(concat!("marline/", env!("CARGO_PKG_VERSION"))).await?;
+    let client = marline_kit::connect(crate::USER_AGENT).await?;
     let terminated = termination()?;
 
     let lease =

@@ -48,15 +48,20 @@ pub struct Flags {
     cluster_cidrs: Vec<Cidr>,
 }
 
+impl Flags {
+    pub fn settings(&self) -> Settings {
+        Settings {
+            pool: self.interconnect_pool,
+            pool_v6: self.interconnect_pool_v6,
+            vpc_name_prefix: self.vpc_name_prefix.clone(),
+            join_cidrs: self.join_cidrs.clone(),
+            cluster_cidrs: self.cluster_cidrs.clone(),
+        }
+    }
+}
+
 pub fn start(runtime: &Runtime, flags: &Flags, webhook: TcpListener, authority: &SharedAuthority) {
-    let settings = Settings {
-        pool: flags.interconnect_pool,
-        pool_v6: flags.interconnect_pool_v6,
-        vpc_name_prefix: flags.vpc_name_prefix.clone(),
-        join_cidrs: flags.join_cidrs.clone(),
-        cluster_cidrs: flags.cluster_cidrs.clone(),
-    };
-    let routes = marline_peering::webhooks(marline_peering::spawn(runtime, settings));
+    let routes = marline_peering::webhooks(marline_peering::spawn(runtime, flags.settings()));
     // Loopback is for an operator that runs beside the API server, outside any pod.
     let names =
         vec![format!("marline-webhook.{}.svc", runtime.namespace()), "localhost".into(), "127.0.0.1".into()];

@@ -7,10 +7,10 @@ use marline_api::{DnsLabel, ObjectName};
 use marline_kit::{Key, lanes::Discipline};
 use marline_priority::{RateSteps, Settings, SliceSettings};
 
+// Those that a policy's status depends on.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Priority")]
-#[group(id = "priority")]
-pub struct Flags {
+pub struct PlanFlags {
     /// Cilium's ConfigMap, which says whether slices are on
     #[arg(
         long,
@@ -19,11 +19,19 @@ pub struct Flags {
         value_name = "NAMESPACE/NAME",
         value_parser = config_map
     )]
-    cilium_config: Key,
+    pub cilium_config: Key,
 
     /// Experimental: write CiliumEndpointSlices in cilium-operator's place; read docs/priority.md first
     #[arg(long, env = "MARLINE_WRITE_ENDPOINT_SLICES", value_parser = BoolishValueParser::new())]
     pub write_endpoint_slices: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Priority")]
+#[group(id = "priority")]
+pub struct Flags {
+    #[command(flatten)]
+    pub plan: PlanFlags,
 
     /// Slice writes a second and their burst, in steps by the number of nodes
     #[arg(
@@ -49,8 +57,8 @@ impl Flags {
             if self.ces_single_queue { Discipline::SingleQueue } else { self.ces_standard_every };
         let slices = SliceSettings { rates: self.ces_rate_limits.clone(), discipline };
         Settings {
-            cilium_config: self.cilium_config.clone(),
-            slices: self.write_endpoint_slices.then_some(slices),
+            cilium_config: self.plan.cilium_config.clone(),
+            slices: self.plan.write_endpoint_slices.then_some(slices),
         }
     }
 }

@@ -42,7 +42,10 @@ impl VirtualPrivateCloud {
         let metadata = |own: &str, labels: &[(&str, &str)]| {
             let release = format!("{prefix}{}", name.name);
             let common = [("tenantName", &*tenant), ("vpcName", &release)];
-            let labels = common.iter().chain(labels).map(|(key, value)| (format!("cozystack.io/{key}"), (*value).into()));
+            let labels = common
+                .iter()
+                .chain(labels)
+                .map(|(key, value)| (format!("cozystack.io/{key}"), (*value).into()));
             ObjectMeta { name: Some(own.into()), labels: Some(labels.collect()), ..ObjectMeta::default() }
         };
         let subnets = self.subnets.iter().map(|network| {
@@ -76,7 +79,10 @@ impl VirtualPrivateCloud {
 }
 
 fn vpc_id(name: &Key, prefix: &str) -> String {
-    format!("vpc-{}", digits(&format!("{}/{prefix}{}", name.namespace.as_deref().unwrap_or_default(), name.name), 6))
+    format!(
+        "vpc-{}",
+        digits(&format!("{}/{prefix}{}", name.namespace.as_deref().unwrap_or_default(), name.name), 6)
+    )
 }
 
 /// The first hex digits of a SHA-256.

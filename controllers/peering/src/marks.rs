@@ -40,7 +40,11 @@ pub struct SubnetMark {
 /// The lists of a Vpc's spec in which marline has entries.
 pub fn vpc_lists_in_use(vpc: &Vpc) -> impl Iterator<Item = &'static str> + use<> {
     let VpcMark { links, routes, policies, .. } = read(vpc);
-    unless_empty([("vpcPeerings", links.is_empty()), ("staticRoutes", routes.is_empty()), ("policyRoutes", policies.is_empty())])
+    unless_empty([
+        ("vpcPeerings", links.is_empty()),
+        ("staticRoutes", routes.is_empty()),
+        ("policyRoutes", policies.is_empty()),
+    ])
 }
 
 /// The lists of a Subnet's spec in which marline has entries.

@@ -4,15 +4,19 @@ use std::sync::Arc;
 
 use kube::ResourceExt;
 use marline_api::{
-    foreign::kube_ovn::{Subnet, Vpc},
+    foreign::{
+        kube_ovn::{Subnet, Vpc},
+        kubevirt::VirtualMachine,
+    },
     peering::{Peer, VpcPeering},
 };
 use marline_kit::Key;
 
 use crate::{
-    Cluster, Plan,
+    Cluster, Plan, marks,
     observe::{indexes, names},
     plan,
+    plan::guests::routes_in,
 };
 
 impl Cluster {
@@ -73,6 +77,15 @@ impl Cluster {
         names.dedup();
         names
     }
+}
+
+/// The routes that marline has given a VirtualMachine's template, in words.
+pub fn machine_routes(machine: &VirtualMachine) -> Vec<String> {
+    let annotations =
+        machine.spec.template.metadata.as_ref().and_then(|metadata| metadata.annotations.as_ref());
+    let routes =
+        marks::marked_providers(machine).filter_map(|provider| routes_in(annotations?, provider).ok());
+    routes.flatten().filter_map(|route| Some(format!("{} via {}", route.dst?, route.gw?))).collect()
 }
 
 fn remotes(vpc: &Vpc) -> Vec<String> {

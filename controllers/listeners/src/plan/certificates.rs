@@ -19,7 +19,8 @@ pub enum Source {
 }
 
 impl Source {
-    pub(crate) fn all_of(namespace: &str, listener: &Listener) -> impl Iterator<Item = Self> + use<> {
+    /// Those that a listener of this namespace names.
+    pub fn all_of(namespace: &str, listener: &Listener) -> impl Iterator<Item = Self> + use<> {
         let tls = listener.tls.as_ref();
         let secret =
             tls.and_then(|tls| tls.secret_name.as_ref()).map(|name| Key::namespaced(namespace, name));

@@ -36,7 +36,12 @@ struct Drafter<'d> {
     uses: BTreeMap<(&'d str, &'d str), Use<'d>>,
 }
 
-pub fn all(cluster: &Cluster, network: &Network, connections: &BTreeSet<Connection>, absent: &BTreeMap<String, Key>) -> Import {
+pub fn all(
+    cluster: &Cluster,
+    network: &Network,
+    connections: &BTreeSet<Connection>,
+    absent: &BTreeMap<String, Key>,
+) -> Import {
     let drafter = Drafter { cluster, network, absent, uses: uses(network, connections) };
     let mut import = Import::default();
     for router in network.routers.values() {
@@ -49,7 +54,10 @@ pub fn all(cluster: &Cluster, network: &Network, connections: &BTreeSet<Connecti
     import
 }
 
-fn uses<'c>(network: &Network, connections: &'c BTreeSet<Connection>) -> BTreeMap<(&'c str, &'c str), Use<'c>> {
+fn uses<'c>(
+    network: &Network,
+    connections: &'c BTreeSet<Connection>,
+) -> BTreeMap<(&'c str, &'c str), Use<'c>> {
     let mut uses = BTreeMap::<_, Use<'_>>::new();
     for Connection { from, destination, way, .. } in connections {
         let (Way::Direct(to) | Way::Gateway(to, _)) = way else { continue };
@@ -84,31 +92,46 @@ impl Drafter<'_> {
             }
         }
         let theirs = router.vpc.spec.static_routes.iter().filter(|entry| !mark.routes.contains(entry.hash()));
-        let plain = theirs.filter_map(Route::read).filter(|it| it.by == By::Destination && router.port_at(it.via).is_none());
+        let plain = theirs
+            .filter_map(Route::read)
+            .filter(|it| it.by == By::Destination && router.port_at(it.via).is_none());
         let routes: BTreeMap<_, _> = plain.map(|route| (route.cidr, Address(route.via))).collect();
         let declared = self.cluster.declarations(title);
-        let is_declared = |cidr: &Cidr| declared.iter().flat_map(|it| &it.spec.routes).any(|route| route.cidr == *cidr);
+        let is_declared =
+            |cidr: &Cidr| declared.iter().flat_map(|it| &it.spec.routes).any(|route| route.cidr == *cidr);
         let routes = routes.into_iter().filter(|(cidr, _)| !is_declared(cidr));
         let routes: Vec<_> = routes.map(|(cidr, next_hop_ip)| peering::Route { cidr, next_hop_ip }).collect();
         if peers.is_empty() && (routes.is_empty() || title.namespace.is_none()) {
             return Ok(None);
         }
 
-        let namespace = title.namespace.clone().ok_or("it has no tenant: give it the label marline.dev/tenant")?;
+        let namespace =
+            title.namespace.clone().ok_or("it has no tenant: give it the label marline.dev/tenant")?;
         peers.sort_by(|a, b| (&a.tenant_namespace, &a.vpc_name).cmp(&(&b.tenant_namespace, &b.vpc_name)));
-        let spec = VpcPeeringSpec { vpc_name: parse(&title.name)?, peers, gateways, routes, guest_routes: None };
+        let spec =
+            VpcPeeringSpec { vpc_name: parse(&title.name)?, peers, gateways, routes, guest_routes: None };
         let suffix = if self.cluster.peerings.get(title).is_some() { "-imported" } else { "" };
         let mut peering = VpcPeering::new(&format!("{}{suffix}", title.name), spec);
         peering.metadata.namespace = Some(namespace);
         match marline_api::validate("VpcPeering", &serde_json::json!(peering.spec)) {
             Ok(()) => Ok(Some(peering)),
-            Err(errors) => Err(format!("its VpcPeering would be refused: {}", errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))),
+            Err(errors) => Err(format!(
+                "its VpcPeering would be refused: {}",
+                errors.iter().map(ToString::to_string).collect::<Vec<_>>().join("; ")
+            )),
         }
     }
 
-    fn peer(&self, router: &Router, remote: &str, name: &Key, gateways: &mut Vec<Gateway>) -> Result<Peer, String> {
+    fn peer(
+        &self,
+        router: &Router,
+        remote: &str,
+        name: &Key,
+        gateways: &mut Vec<Gateway>,
+    ) -> Result<Peer, String> {
         let unused = Use::default();
-        let [ours, theirs] = [(&*router.name, remote), (remote, &router.name)].map(|pair| self.uses.get(&pair).unwrap_or(&unused));
+        let [ours, theirs] = [(&*router.name, remote), (remote, &router.name)]
+            .map(|pair| self.uses.get(&pair).unwrap_or(&unused));
         // A link that carries nothing today was meant to carry everything.
         let offered = if ours.subnets.is_empty() { &ours.hosting } else { &ours.subnets };
         let is_narrow = !offered.is_empty() && offered.len() < router.switches.len();
@@ -133,7 +156,8 @@ impl Drafter<'_> {
 
 /// The name of the gateway with these addresses, one of each family, which is added if it is new.
 fn gateway(addresses: impl Iterator<Item = IpAddr>, gateways: &mut Vec<Gateway>) -> Result<DnsLabel, String> {
-    let by_family: BTreeMap<_, _> = addresses.map(|address| (Family::of(address), Address(address))).collect();
+    let by_family: BTreeMap<_, _> =
+        addresses.map(|address| (Family::of(address), Address(address))).collect();
     let addresses: Vec<_> = by_family.into_values().collect();
     if let Some(known) = gateways.iter().find(|gateway| gateway.addresses == addresses) {
         return Ok(known.name.clone());

@@ -46,14 +46,19 @@ pub fn import(cluster: &Cluster, absent: &BTreeMap<String, Key>) -> Import {
     let drafted: BTreeSet<_> = import.peerings.iter().map(Key::of).collect();
     for report in reports.iter().filter(|report| drafted.contains(&Key::of(&*report.peering))) {
         let name = names::declared(&report.peering);
-        let verdicts = report.findings.iter().filter(|finding| finding.holds_back).map(|finding| &finding.verdict);
-        import.inexpressible.extend(verdicts.map(|it| format!("{name} would report {}: {}", it.reason, it.message)));
+        let verdicts =
+            report.findings.iter().filter(|finding| finding.holds_back).map(|finding| &finding.verdict);
+        import
+            .inexpressible
+            .extend(verdicts.map(|it| format!("{name} would report {}: {}", it.reason, it.message)));
     }
 
     let tomorrow = Network::of(&after);
     import.inexpressible.extend(lost_entries(&today, &tomorrow));
     let then = tomorrow.connections();
-    import.inexpressible.extend(connections.difference(&then).map(|lost| format!("the connection {lost} would end")));
+    import
+        .inexpressible
+        .extend(connections.difference(&then).map(|lost| format!("the connection {lost} would end")));
     import.opened = then.difference(&connections).map(ToString::to_string).collect();
     import
 }
@@ -76,16 +81,20 @@ fn rehearse(cluster: &Cluster, peerings: &[VpcPeering]) -> (Cluster, Vec<Report>
 fn accept_what_is_refused(peerings: &mut [VpcPeering], cluster: &Cluster, reports: &[Report]) -> bool {
     let mut changed = false;
     for report in reports.iter().filter(|report| report.has(Reason::PrefixNotAccepted)) {
-        let Some(peering) = peerings.iter_mut().find(|it| Key::of(*it) == Key::of(&*report.peering)) else { continue };
+        let Some(peering) = peerings.iter_mut().find(|it| Key::of(*it) == Key::of(&*report.peering)) else {
+            continue;
+        };
         // The side that refuses waits; the side that offers is stalled.
         let refusals = report.findings.iter().filter(|finding| {
-            finding.verdict.is(Reason::PrefixNotAccepted) && finding.verdict.standing == marline_kit::Standing::Waiting
+            finding.verdict.is(Reason::PrefixNotAccepted)
+                && finding.verdict.standing == marline_kit::Standing::Waiting
         });
         for finding in refusals {
             let About::Peer(at) = finding.about else { continue };
             let Some(peer) = peering.spec.peers.get_mut(at) else { continue };
             let subnets = cluster.vpc(&names::named(peer)).map(|vpc| cluster.subnets_of(&vpc));
-            let cidrs: BTreeSet<Cidr> = subnets.iter().flatten().flat_map(|subnet| ovn::cidrs(subnet)).collect();
+            let cidrs: BTreeSet<Cidr> =
+                subnets.iter().flatten().flat_map(|subnet| ovn::cidrs(subnet)).collect();
             peer.accept_cidrs = Some(cidrs.into_iter().collect());
             changed = true;
         }
@@ -101,12 +110,17 @@ fn lost_entries(today: &Network, tomorrow: &Network) -> Vec<String> {
             let kept = after.port_toward(&port.remote).map_or(&[][..], |port| &port.addresses);
             let gone = port.addresses.iter().filter(|address| !kept.contains(address));
             lost.extend(gone.map(|address| {
-                format!("{} would not keep its address {address} on the link to Vpc {}", before.title, port.remote)
+                format!(
+                    "{} would not keep its address {address} on the link to Vpc {}",
+                    before.title, port.remote
+                )
             }));
         }
         let is_replaced = |route: &Route| {
             let mut same_hop = after.routes.iter().filter(|new| (new.by, new.via) == (route.by, route.via));
-            same_hop.any(|new| new.cidr == route.cidr || (new.cidr.overlaps(route.cidr) && !route.cidr.is_default()))
+            same_hop.any(|new| {
+                new.cidr == route.cidr || (new.cidr.overlaps(route.cidr) && !route.cidr.is_default())
+            })
         };
         lost.extend(before.routes.iter().filter(|route| !is_replaced(route)).map(|route| {
             let (name, Route { cidr, via, .. }) = (before.vpc.name_any(), route);

@@ -234,7 +234,11 @@ fn peer_status(
 }
 
 /// The worst of some problems, or else the verdict that all is well.
-fn or_working<'v>(problems: impl IntoIterator<Item = &'v Verdict>, reason: Reason, message: impl Into<String>) -> Verdict {
+fn or_working<'v>(
+    problems: impl IntoIterator<Item = &'v Verdict>,
+    reason: Reason,
+    message: impl Into<String>,
+) -> Verdict {
     let worst = problems.into_iter().min_by_key(|problem| problem.standing != Standing::Stalled);
     worst.cloned().unwrap_or_else(|| Verdict::working(reason, message))
 }

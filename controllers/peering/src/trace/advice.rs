@@ -19,7 +19,13 @@ use crate::{
 type End<'n> = (&'n Router, &'n Switch);
 
 /// `None` if the declarations already ask for the path, or have no say in it.
-pub fn edit(cluster: &Cluster, network: &Network, reports: &[Report], from: End<'_>, to: IpAddr) -> Option<String> {
+pub fn edit(
+    cluster: &Cluster,
+    network: &Network,
+    reports: &[Report],
+    from: End<'_>,
+    to: IpAddr,
+) -> Option<String> {
     let source = from.0;
     let nearness = |router: &Router| {
         let is_declared = cluster.declaration(&source.title, &router.title).is_some();
@@ -38,7 +44,8 @@ fn peering(cluster: &Cluster, reports: &[Report], [one, other]: [End<'_>; 2]) ->
     let ways = [(one, other.0), (other, one.0)];
     let declared = ways.map(|((near, _), far)| cluster.declaration(&near.title, &far.title));
     let is_hand_made = |((near, _), far): &(End<'_>, &Router)| {
-        near.port_toward(&far.name).is_some() && !marks::read::<VpcMark>(&*near.vpc).links.contains_key(&far.name)
+        near.port_toward(&far.name).is_some()
+            && !marks::read::<VpcMark>(&*near.vpc).links.contains_key(&far.name)
     };
     let has_tenants = one.0.title.namespace.is_some() && other.0.title.namespace.is_some();
     if !has_tenants || (ways.iter().any(is_hand_made) && declared.iter().any(Option::is_none)) {
@@ -60,7 +67,9 @@ fn transit(cluster: &Cluster, reports: &[Report], (router, switch): End<'_>, to:
         let mut peers = peering.spec.peers.iter();
         if let Some(at) = peers.position(|peer| peer.transit_to.iter().flatten().any(|it| it.contains(to))) {
             let problem = |about| finding(reports, peering, about);
-            return offer(peering, at, switch).or_else(|| problem(About::Transit(at))).or_else(|| problem(About::Peer(at)));
+            return offer(peering, at, switch)
+                .or_else(|| problem(About::Transit(at)))
+                .or_else(|| problem(About::Peer(at)));
         }
     }
     let is_routed = router.routes.iter().any(|route| route.cidr.contains(to));
@@ -77,14 +86,19 @@ fn declare(cluster: &Cluster, own: &Key, peer: &Key) -> String {
     let entry = format!("{{tenantNamespace: {}, vpcName: {}}}", namespace(peer), peer.name);
     match cluster.declarations(own).first() {
         Some(peering) => format!("add {entry} to spec.peers of VpcPeering {}", Key::of(&**peering)),
-        None => format!("create a VpcPeering in {} with vpcName {} and the peer {entry}", namespace(own), own.name),
+        None => format!(
+            "create a VpcPeering in {} with vpcName {} and the peer {entry}",
+            namespace(own),
+            own.name
+        ),
     }
 }
 
 fn offer(peering: &VpcPeering, at: usize, switch: &Switch) -> Option<String> {
     let (offered, name) = (peering.spec.peers.get(at)?.subnets.as_ref()?, names::subnet_name(&switch.subnet));
     let is_offered = offered.iter().any(|it| **it == *name || **it == switch.subnet.name_any());
-    (!is_offered).then(|| format!("add {name} to spec.peers[{at}].subnets of VpcPeering {}", Key::of(peering)))
+    (!is_offered)
+        .then(|| format!("add {name} to spec.peers[{at}].subnets of VpcPeering {}", Key::of(peering)))
 }
 
 fn finding(reports: &[Report], peering: &VpcPeering, about: About) -> Option<String> {

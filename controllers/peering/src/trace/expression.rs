@@ -63,7 +63,10 @@ impl Expression {
             Self::All(terms) => return decided_by(false, terms, subject),
             Self::Any(terms) => return decided_by(true, terms, subject),
             Self::Protocol(family, wanted) => {
-                return Some(family.is_none_or(|it| it == Family::of(source)) && wanted.is_none_or(|it| it == transport));
+                return Some(
+                    family.is_none_or(|it| it == Family::of(source))
+                        && wanted.is_none_or(|it| it == transport),
+                );
             }
             Self::Compare { test, equal } => (test, *equal),
             Self::Unknown => return None,
@@ -74,7 +77,9 @@ impl Expression {
                 ports.iter().any(|port| port == inport) == equal
             }
             Test::Source(family, nets) => *family == Family::of(source) && within(nets, source) == equal,
-            Test::Destination(family, nets) => *family == Family::of(source) && within(nets, destination) == equal,
+            Test::Destination(family, nets) => {
+                *family == Family::of(source) && within(nets, destination) == equal
+            }
             Test::Port(wanted, _) if *wanted != transport => false,
             Test::Port(..) if subject.is_reply => return None,
             Test::Port(_, ranges) => ranges.iter().any(|range| range.contains(&port.into())) == equal,
@@ -125,7 +130,11 @@ impl Parser<'_> {
         while self.0.next_if(|token| Some(*token) == operator).is_some() {
             terms.push(self.term(negated, depth)?);
         }
-        Some(if (operator == Some("||")) == negated { Expression::All(terms) } else { Expression::Any(terms) })
+        Some(if (operator == Some("||")) == negated {
+            Expression::All(terms)
+        } else {
+            Expression::Any(terms)
+        })
     }
 
     fn term(&mut self, negated: bool, depth: usize) -> Option<Expression> {
@@ -134,7 +143,8 @@ impl Parser<'_> {
             "(" => return self.chain(negated, depth + 1).filter(|_| self.0.next() == Some(")")),
             field => field,
         };
-        let Some(operator) = self.0.next_if(|token| matches!(*token, "==" | "!=" | "<" | "<=" | ">" | ">=")) else {
+        let Some(operator) = self.0.next_if(|token| matches!(*token, "==" | "!=" | "<" | "<=" | ">" | ">="))
+        else {
             return Some(protocol(field).filter(|_| !negated).unwrap_or(Expression::Unknown));
         };
         let values = match self.0.next()? {
@@ -142,7 +152,10 @@ impl Parser<'_> {
             value => vec![value],
         };
         let equal = (operator == "!=") == negated;
-        Some(test(field, operator, &values).map_or(Expression::Unknown, |test| Expression::Compare { test, equal }))
+        Some(
+            test(field, operator, &values)
+                .map_or(Expression::Unknown, |test| Expression::Compare { test, equal }),
+        )
     }
 }
 

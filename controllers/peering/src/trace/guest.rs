@@ -27,27 +27,42 @@ pub struct Guests<'g> {
 }
 
 impl Guests<'_> {
-    pub fn route(&self, journal: &mut Journal, (router, switch): (&Router, &Switch), sender: IpAddr, to: IpAddr) {
+    pub fn route(
+        &self,
+        journal: &mut Journal,
+        (router, switch): (&Router, &Switch),
+        sender: IpAddr,
+        to: IpAddr,
+    ) {
         let provider = &switch.subnet.spec.provider;
         if attachment::is_primary(provider) {
-            return journal.pass(LAYER, || format!("{} is its pods' first network, with their default route", switch.title));
+            return journal.pass(LAYER, || {
+                format!("{} is its pods' first network, with their default route", switch.title)
+            });
         }
         let pod = self.pods.iter().find(|pod| attachment::has_address(pod.annotations(), provider, sender));
         let workload = pod.map_or_else(|| router.title.clone(), Key::of);
-        let page = self.book.page(provider, &workload, pod.map_or(&Annotations::new(), ResourceExt::annotations));
-        let namespace = workload.namespace.as_ref().and_then(|name| self.cluster.namespaces.get(&Key::cluster(name)));
+        let page =
+            self.book.page(provider, &workload, pod.map_or(&Annotations::new(), ResourceExt::annotations));
+        let namespace =
+            workload.namespace.as_ref().and_then(|name| self.cluster.namespaces.get(&Key::cluster(name)));
         let inherited = namespace.and_then(|namespace| routes_in(namespace.annotations(), provider).ok());
-        let given = page.filter(|page| page.settings.pods).map(|page| page.routes(&inherited.unwrap_or_default()));
+        let given =
+            page.filter(|page| page.settings.pods).map(|page| page.routes(&inherited.unwrap_or_default()));
 
         let (who, routes) = match (pod, &given) {
             (Some(pod), _) if attachment::is_default_route(pod.annotations(), provider) => {
                 return journal.pass(LAYER, || format!("pod {workload} has its default route here"));
             }
-            (Some(pod), _) => (format!("pod {workload}"), routes_in(pod.annotations(), provider).unwrap_or_default()),
+            (Some(pod), _) => {
+                (format!("pod {workload}"), routes_in(pod.annotations(), provider).unwrap_or_default())
+            }
             (None, Some(given)) => (format!("a new pod on {}", switch.title), given.clone()),
             (None, None) => {
                 let gateway = switch.gateway(sender).map(|via| format!(" via {via}")).unwrap_or_default();
-                return journal.doubt(LAYER, || format!("no pod is known to have {sender}, which needs a route to {to}{gateway}"));
+                return journal.doubt(LAYER, || {
+                    format!("no pod is known to have {sender}, which needs a route to {to}{gateway}")
+                });
             }
         };
         match best(&routes, to) {
@@ -78,6 +93,7 @@ impl Guests<'_> {
 }
 
 fn best(routes: &[GuestRoute], to: IpAddr) -> Option<(Cidr, IpAddr)> {
-    let usable = routes.iter().filter_map(|route| Some((route.destination()?, route.gw.as_ref()?.parse().ok()?)));
+    let usable =
+        routes.iter().filter_map(|route| Some((route.destination()?, route.gw.as_ref()?.parse().ok()?)));
     usable.filter(|(cidr, _)| cidr.contains(to)).max_by_key(|(cidr, _)| cidr.net().prefix_len())
 }

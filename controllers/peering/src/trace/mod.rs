@@ -19,12 +19,12 @@ use marline_api::Family;
 use marline_kit::Key;
 use serde::Serialize;
 
+pub(crate) use self::network::Router;
+use self::{guest::Guests, journal::Journal, walk::Walk};
 pub use self::{
     network::Network,
     reach::{Connection, Place, Way},
 };
-pub(crate) use self::network::Router;
-use self::{guest::Guests, journal::Journal, walk::Walk};
 use crate::{Cluster, Seed, observe::PodMeta, plan};
 
 /// The first packet of a connection.
@@ -125,9 +125,13 @@ impl Trace {
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message is its documentation")]
 pub enum TraceError {
-    #[error("there is no VPC {0}: write its tenant's namespace and its name, and include its Vpc in the input")]
+    #[error(
+        "there is no VPC {0}: write its tenant's namespace and its name, and include its Vpc in the input"
+    )]
     NoVpc(Key),
-    #[error("{address} lies in no subnet of {vpc}, which has {subnets}: give the address of a workload there")]
+    #[error(
+        "{address} lies in no subnet of {vpc}, which has {subnets}: give the address of a workload there"
+    )]
     NoSubnet { address: IpAddr, vpc: Key, subnets: String },
     #[error("the two addresses are of different IP families: give two of IPv4, or two of IPv6")]
     MixedFamilies,
@@ -142,7 +146,8 @@ pub fn trace(cluster: &Cluster, pods: &[PodMeta], vpc: &Key, packet: Packet) -> 
     let named = cluster.vpc(vpc).map_or_else(|| vpc.to_string(), |found| found.name_any());
     let router = network.routers.get(&named).ok_or_else(|| TraceError::NoVpc(vpc.clone()))?;
     let start = router.switch_at(packet.source).ok_or_else(|| {
-        let cidrs: Vec<_> = router.switches.iter().flat_map(|it| &it.cidrs).map(ToString::to_string).collect();
+        let cidrs: Vec<_> =
+            router.switches.iter().flat_map(|it| &it.cidrs).map(ToString::to_string).collect();
         let subnets = if cidrs.is_empty() { "none".into() } else { cidrs.join(", ") };
         TraceError::NoSubnet { address: packet.source, vpc: vpc.clone(), subnets }
     })?;

@@ -96,7 +96,9 @@ impl Router {
         });
         // Of two routes for one prefix kube-ovn keeps the later, and it ranks source routes below all others.
         let routes = vpc.spec.static_routes.iter().filter_map(Route::read);
-        let routes = routes.map(|route| ((route.by == By::Source, Reverse(route.cidr.net().prefix_len()), route.cidr), route));
+        let routes = routes.map(|route| {
+            ((route.by == By::Source, Reverse(route.cidr.net().prefix_len()), route.cidr), route)
+        });
         let policies = vpc.spec.policy_routes.iter().enumerate().map(|(at, policy)| {
             let hop = text(policy.next_hop_ip.as_ref()).split(',').find_map(|hop| hop.parse().ok());
             let action = match (text(policy.action.as_ref()), hop) {
@@ -107,7 +109,11 @@ impl Router {
             Rule::new(at, policy.priority, policy.matches.as_ref(), action)
         });
         Self {
-            switches: cluster.subnets_of(&vpc).into_iter().map(|subnet| Switch::of(&name, &title, subnet)).collect(),
+            switches: cluster
+                .subnets_of(&vpc)
+                .into_iter()
+                .map(|subnet| Switch::of(&name, &title, subnet))
+                .collect(),
             ports: ports.collect(),
             routes: routes.collect::<BTreeMap<_, _>>().into_values().collect(),
             policies: by_priority(policies),
@@ -134,24 +140,42 @@ impl Router {
     /// Whether an address is the router's own.
     pub fn answers(&self, address: IpAddr) -> bool {
         let on_links = self.ports.iter().flat_map(|port| &port.addresses).map(IpNet::addr);
-        on_links.chain(self.switch_at(address).and_then(|switch| switch.gateway(address))).any(|own| own == address)
+        on_links
+            .chain(self.switch_at(address).and_then(|switch| switch.gateway(address)))
+            .any(|own| own == address)
     }
 }
 
 impl Switch {
     fn of(vpc: &str, title: &Key, subnet: Arc<Subnet>) -> Self {
         let acls = |direction: &str| {
-            let acls = subnet.spec.acls.iter().enumerate().filter(|(_, acl)| text(acl.direction.as_ref()) == direction);
+            let acls = subnet
+                .spec
+                .acls
+                .iter()
+                .enumerate()
+                .filter(|(_, acl)| text(acl.direction.as_ref()) == direction);
             by_priority(acls.map(|(at, acl)| {
                 let drops = matches!(text(acl.action.as_ref()), "drop" | "reject");
-                Rule::new(at, acl.priority, acl.matches.as_ref(), if drops { Action::Drop } else { Action::Allow })
+                Rule::new(
+                    at,
+                    acl.priority,
+                    acl.matches.as_ref(),
+                    if drops { Action::Drop } else { Action::Allow },
+                )
             }))
         };
         Self {
             title: format!("{title}/{}", names::subnet_name(&subnet)),
             port: ovn::port(vpc, &subnet.name_any()),
             cidrs: ovn::cidrs(&subnet),
-            allowed: subnet.spec.allow_subnets.iter().filter_map(|it| it.parse().ok()).map(Cidr::around).collect(),
+            allowed: subnet
+                .spec
+                .allow_subnets
+                .iter()
+                .filter_map(|it| it.parse().ok())
+                .map(Cidr::around)
+                .collect(),
             from_port: acls("from-lport"),
             to_port: acls("to-lport"),
             rejection: rejected::in_subnet(&subnet.spec),
@@ -182,7 +206,13 @@ impl Switch {
 impl Rule {
     fn new(at: usize, priority: Option<i64>, matches: Option<&String>, action: Action) -> Self {
         let text = text(matches);
-        Self { at, priority: priority.unwrap_or_default(), text: text.into(), expression: Expression::parse(text), action }
+        Self {
+            at,
+            priority: priority.unwrap_or_default(),
+            text: text.into(),
+            expression: Expression::parse(text),
+            action,
+        }
     }
 }
 

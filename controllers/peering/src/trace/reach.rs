@@ -56,11 +56,19 @@ pub enum Way {
 
 impl fmt::Display for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}) -> ", self.from.title, self.source)?;
+        write!(f, "{} ({}) -> {}", self.from.title, self.source, self.target())
+    }
+}
+
+impl Connection {
+    /// What it reaches, in words.
+    pub fn target(&self) -> String {
         match &self.way {
-            Way::Direct(place) => write!(f, "{} ({})", place.title, self.destination),
-            Way::Gateway(place, address) => write!(f, "{} through {address} in {}", self.destination, place.title),
-            Way::External => write!(f, "{} on the external network", self.destination),
+            Way::Direct(place) => format!("{} ({})", place.title, self.destination),
+            Way::Gateway(place, address) => {
+                format!("{} through {address} in {}", self.destination, place.title)
+            }
+            Way::External => format!("{} on the external network", self.destination),
         }
     }
 }
@@ -75,8 +83,10 @@ impl Network {
             for router in group {
                 let targets = targets(router, &subnets);
                 for switch in &router.switches {
-                    let pairs = switch.cidrs.iter().flat_map(|own| targets.iter().map(move |target| (*own, *target)));
-                    connections.extend(pairs.filter_map(|(own, target)| self.probe((router, switch), own, target)));
+                    let pairs =
+                        switch.cidrs.iter().flat_map(|own| targets.iter().map(move |target| (*own, *target)));
+                    connections
+                        .extend(pairs.filter_map(|(own, target)| self.probe((router, switch), own, target)));
                 }
             }
         }
@@ -96,18 +106,30 @@ impl Network {
         group
     }
 
-    fn probe(&self, (router, switch): (&Router, &Switch), own: Cidr, (target, address): (Cidr, IpAddr)) -> Option<Connection> {
+    fn probe(
+        &self,
+        (router, switch): (&Router, &Switch),
+        own: Cidr,
+        (target, address): (Cidr, IpAddr),
+    ) -> Option<Connection> {
         if own.family() != target.family() || own.contains(address) {
             return None;
         }
-        let packet = Packet { source: host(own, |it| !router.answers(it))?, destination: address, payload: Payload::Ping };
-        let (arrival, is_answered) = Walk::new(self, packet, Journal::unkept(), None).there_and_back(router, switch);
+        let packet = Packet {
+            source: host(own, |it| !router.answers(it))?,
+            destination: address,
+            payload: Payload::Ping,
+        };
+        let (arrival, is_answered) =
+            Walk::new(self, packet, Journal::unkept(), None).there_and_back(router, switch);
         let (destination, way) = match arrival.filter(|_| is_answered)? {
             Arrival::Workload(router, switch) => {
                 let whole = switch.cidr_at(address)?;
                 (if whole.covers(target) { target } else { whole }, Way::Direct(place(router, switch)))
             }
-            Arrival::Gateway(router, switch, gateway) => (target, Way::Gateway(place(router, switch), gateway)),
+            Arrival::Gateway(router, switch, gateway) => {
+                (target, Way::Gateway(place(router, switch), gateway))
+            }
             Arrival::External(_) => (target, Way::External),
             Arrival::Router(_) => return None,
         };
@@ -145,5 +167,9 @@ fn cidrs(router: &Router) -> impl Iterator<Item = Cidr> {
 }
 
 fn place(router: &Router, switch: &Switch) -> Place {
-    Place { title: switch.title.clone(), vpc: router.name.clone(), subnet: names::subnet_name(&switch.subnet).into() }
+    Place {
+        title: switch.title.clone(),
+        vpc: router.name.clone(),
+        subnet: names::subnet_name(&switch.subnet).into(),
+    }
 }

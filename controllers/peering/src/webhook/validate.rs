@@ -69,8 +69,5 @@ fn findings(observed: &Observed, concerns: impl Fn(&VpcPeering) -> bool) -> Vec<
 fn warnings(findings: impl Iterator<Item = Verdict>) -> Vec<String> {
     let is_trouble =
         |finding: &Verdict| finding.standing == Standing::Stalled || finding.is(Reason::CidrOverlap);
-    findings
-        .filter(is_trouble)
-        .map(|finding| format!("{}: {}", finding.reason, finding.message))
-        .collect()
+    findings.filter(is_trouble).map(|finding| format!("{}: {}", finding.reason, finding.message)).collect()
 }

@@ -24,7 +24,10 @@ fn only_the_subnets_in_use_are_offered_and_a_second_import_adds_nothing() {
                     {vpcName: spoke, peers: [{tenantNamespace: a, vpcName: hub}]}]";
     assert_eq!(specs, yaml::<Value>(expected));
     assert_eq!(import.inexpressible, [""; 0]);
-    assert!(import.opened.len() == 2 && import.opened.iter().all(|it| !it.contains("spoke")), "the hub's siblings");
+    assert!(
+        import.opened.len() == 2 && import.opened.iter().all(|it| !it.contains("spoke")),
+        "the hub's siblings"
+    );
 
     for peering in import.peerings {
         world.put(|cluster| &cluster.peerings, peering);
@@ -53,16 +56,24 @@ fn a_public_range_is_accepted_and_a_path_across_the_hub_is_listed() {
     world.vpc("b/far", &[("apps", "198.51.100.0/24")]);
     let link = |remote, address| format!("{{remoteVpc: {remote}, localConnectIP: 169.254.9.{address}/30}}");
     let route = |cidr, via| format!("{{cidr: {cidr}, nextHopIP: 169.254.9.{via}}}");
-    let (links, routes) = ([link("spoke", 1), link("far", 5)], [route("10.1.0.0/16", 2), route("198.51.100.0/24", 6)]);
-    world.patch_vpc("hub", &format!("spec: {{vpcPeerings: [{}], staticRoutes: [{}]}}", links.join(","), routes.join(",")));
-    world.patch_vpc("far", &format!("spec: {{vpcPeerings: [{}], staticRoutes: [{}]}}", link("hub", 6), route("0.0.0.0/0", 5)));
+    let (links, routes) =
+        ([link("spoke", 1), link("far", 5)], [route("10.1.0.0/16", 2), route("198.51.100.0/24", 6)]);
+    world.patch_vpc(
+        "hub",
+        &format!("spec: {{vpcPeerings: [{}], staticRoutes: [{}]}}", links.join(","), routes.join(",")),
+    );
+    world.patch_vpc(
+        "far",
+        &format!("spec: {{vpcPeerings: [{}], staticRoutes: [{}]}}", link("hub", 6), route("0.0.0.0/0", 5)),
+    );
     world.patch_vpc("spoke", &format!("spec: {{staticRoutes: [{}]}}", route("0.0.0.0/0", 1)));
     for subnet in ["hub.fw", "spoke.apps", "far.apps"] {
         world.patch_subnet(subnet, "spec: {allowSubnets: [0.0.0.0/0]}");
     }
     let (import, specs) = imported(&world);
     assert_eq!(specs[0]["peers"][1]["acceptCIDRs"], json!(["198.51.100.0/24"]));
-    let ended: Vec<_> = import.inexpressible.iter().filter(|note| note.starts_with("the connection")).collect();
+    let ended: Vec<_> =
+        import.inexpressible.iter().filter(|note| note.starts_with("the connection")).collect();
     assert_eq!(
         ended,
         [

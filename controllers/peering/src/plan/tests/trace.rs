@@ -8,9 +8,14 @@ use crate::trace::{self, Direction, Layer, Network, Outcome, Packet, Payload};
 /// The hub and the spoke, joined by hand in every layer of OVN.
 pub fn hand_made() -> World {
     let mut world = World::hub_and_spoke();
-    for (vpc, remote, host, far, cidr) in [("hub", "spoke", 1, 2, "10.1.0.0/16"), ("spoke", "hub", 2, 1, "10.0.0.0/16")] {
+    for (vpc, remote, host, far, cidr) in
+        [("hub", "spoke", 1, 2, "10.1.0.0/16"), ("spoke", "hub", 2, 1, "10.0.0.0/16")]
+    {
         let link = format!("vpcPeerings: [{{remoteVpc: {remote}, localConnectIP: 169.254.9.{host}/30}}]");
-        world.patch_vpc(vpc, &format!("spec: {{{link}, staticRoutes: [{{cidr: {cidr}, nextHopIP: 169.254.9.{far}}}]}}"));
+        world.patch_vpc(
+            vpc,
+            &format!("spec: {{{link}, staticRoutes: [{{cidr: {cidr}, nextHopIP: 169.254.9.{far}}}]}}"),
+        );
     }
     world.patch_subnet("hub.fw", "spec: {allowSubnets: [10.1.0.0/27]}");
     world.patch_subnet("spoke.apps", "spec: {allowSubnets: [10.0.0.0/27]}");
@@ -23,9 +28,16 @@ fn dropped(world: &World, pod: Option<&str>, to: &str) -> Option<(Direction, Lay
             "spoke-apps.a.ovn.kubernetes.io/ip_address": "10.1.0.2",
             "spoke-apps.a.ovn.kubernetes.io/routes": routes,
         });
-        serde_json::from_value(json!({ "metadata": { "namespace": "a", "name": "web", "annotations": annotations } })).unwrap()
+        serde_json::from_value(
+            json!({ "metadata": { "namespace": "a", "name": "web", "annotations": annotations } }),
+        )
+        .unwrap()
     });
-    let packet = Packet { source: "10.1.0.2".parse().unwrap(), destination: to.parse().unwrap(), payload: Payload::Ping };
+    let packet = Packet {
+        source: "10.1.0.2".parse().unwrap(),
+        destination: to.parse().unwrap(),
+        payload: Payload::Ping,
+    };
     let trace = trace::trace(&world.cluster, pod.as_slice(), &key("a/spoke"), packet).unwrap();
     let step = trace.first_drop()?;
     let Outcome::Dropped { fix } = &step.outcome else { unreachable!() };
@@ -37,14 +49,50 @@ fn each_fault_of_a_hand_made_link_is_found_at_its_layer() {
     use Direction::{Back, There};
     assert_eq!(dropped(&hand_made(), None, "10.0.0.2"), None);
     for (object, patch, direction, layer, fix) in [
-        ("spoke.apps", "allowSubnets: []", There, Layer::SourceAcl, "add 10.0.0.0/27 to spec.allowSubnets of Subnet spoke.apps"),
+        (
+            "spoke.apps",
+            "allowSubnets: []",
+            There,
+            Layer::SourceAcl,
+            "add 10.0.0.0/27 to spec.allowSubnets of Subnet spoke.apps",
+        ),
         ("spoke", "staticRoutes: []", There, Layer::Route, "{cidr: 10.0.0.0/27, nextHopIP: 169.254.9.1}"),
-        ("spoke", "staticRoutes: [{cidr: 10.0.0.0/16, nextHopIP: 169.254.8.1}]", There, Layer::Route, "correct that nextHopIP"),
-        ("hub", "vpcPeerings: [{remoteVpc: spoke, localConnectIP: 169.254.9.1}]", There, Layer::Link, "add the mask"),
+        (
+            "spoke",
+            "staticRoutes: [{cidr: 10.0.0.0/16, nextHopIP: 169.254.8.1}]",
+            There,
+            Layer::Route,
+            "correct that nextHopIP",
+        ),
+        (
+            "hub",
+            "vpcPeerings: [{remoteVpc: spoke, localConnectIP: 169.254.9.1}]",
+            There,
+            Layer::Link,
+            "add the mask",
+        ),
         ("hub", "vpcPeerings: []", There, Layer::Link, "{remoteVpc: spoke, localConnectIP: 169.254.9.1/30}"),
-        ("hub", "policyRoutes: [{priority: 31500, match: icmp, action: drop}]", There, Layer::Policy, "spec.policyRoutes[0] of Vpc hub"),
-        ("hub.fw", "allowSubnets: []", There, Layer::DestinationAcl, "add 10.1.0.0/27 to spec.allowSubnets of Subnet hub.fw"),
-        ("hub.fw", "acls: [{direction: to-lport, priority: 2000, match: icmp4, action: drop}]", There, Layer::DestinationAcl, "spec.acls[0]"),
+        (
+            "hub",
+            "policyRoutes: [{priority: 31500, match: icmp, action: drop}]",
+            There,
+            Layer::Policy,
+            "spec.policyRoutes[0] of Vpc hub",
+        ),
+        (
+            "hub.fw",
+            "allowSubnets: []",
+            There,
+            Layer::DestinationAcl,
+            "add 10.1.0.0/27 to spec.allowSubnets of Subnet hub.fw",
+        ),
+        (
+            "hub.fw",
+            "acls: [{direction: to-lport, priority: 2000, match: icmp4, action: drop}]",
+            There,
+            Layer::DestinationAcl,
+            "spec.acls[0]",
+        ),
         ("hub", "staticRoutes: []", Back, Layer::Route, "{cidr: 10.1.0.0/27, nextHopIP: 169.254.9.2}"),
     ] {
         let mut world = hand_made();
@@ -55,7 +103,10 @@ fn each_fault_of_a_hand_made_link_is_found_at_its_layer() {
         assert!(found.2.contains(fix), "{patch}: {}", found.2);
     }
     let (_, layer, fix) = dropped(&hand_made(), Some("[]"), "10.0.0.2").unwrap();
-    assert!(layer == Layer::GuestRoute && fix.contains(r#"{"dst": "10.0.0.0/16", "gw": "10.1.0.1"}"#), "{fix}");
+    assert!(
+        layer == Layer::GuestRoute && fix.contains(r#"{"dst": "10.0.0.0/16", "gw": "10.1.0.1"}"#),
+        "{fix}"
+    );
     assert_eq!(dropped(&hand_made(), Some(r#"[{"dst": "10.0.0.0/8", "gw": "10.1.0.1"}]"#), "10.0.0.2"), None);
 }
 
@@ -77,7 +128,10 @@ fn where_marline_manages_the_path_the_edit_is_to_a_declaration() {
         "create a VpcPeering in a with vpcName hub and the peer {tenantNamespace: a, vpcName: spoke}"
     );
     world.offer("a/hub", "a/spoke", "subnets: [fw]");
-    assert_eq!(fix(&mut world, None, "10.0.0.40").unwrap(), "add internal to spec.peers[0].subnets of VpcPeering a/hub-spoke");
+    assert_eq!(
+        fix(&mut world, None, "10.0.0.40").unwrap(),
+        "add internal to spec.peers[0].subnets of VpcPeering a/hub-spoke"
+    );
     assert_eq!(fix(&mut world, None, "10.0.0.2"), None);
     assert!(fix(&mut world, Some("[]"), "10.0.0.2").unwrap().starts_with("restart pod a/web"));
     assert!(fix(&mut world, None, "203.0.113.9").unwrap().contains("transitTo"));

@@ -44,7 +44,9 @@ impl Walk<'_> {
         match (self.first_match(&switch.to_port, floor, None, layer), allowed) {
             (Some(rule), _) => return self.obey(switch, rule, layer),
             (None, Some(cidr)) => self.journal.pass(layer, || format!("{title} allows {cidr}")),
-            (None, None) if floor == i64::MIN => self.journal.pass(layer, || format!("{title} is not private")),
+            (None, None) if floor == i64::MIN => {
+                self.journal.pass(layer, || format!("{title} is not private"))
+            }
             (None, None) => {
                 return self.journal.stop(layer, || {
                     let fix = if is_own {
@@ -60,9 +62,11 @@ impl Walk<'_> {
     }
 
     fn obey(&mut self, switch: &Switch, rule: &Rule, layer: Layer) -> Option<()> {
-        let describe = |verb| format!("{} {verb} it at priority {}: {}", switch.title, rule.priority, rule.text);
+        let describe =
+            |verb| format!("{} {verb} it at priority {}: {}", switch.title, rule.priority, rule.text);
         if rule.action == Action::Drop {
-            let fix = || format!("narrow or remove spec.acls[{}] of Subnet {}", rule.at, switch.subnet.name_any());
+            let fix =
+                || format!("narrow or remove spec.acls[{}] of Subnet {}", rule.at, switch.subnet.name_any());
             return self.journal.stop(layer, || [describe("drops"), fix()]);
         }
         self.journal.pass(layer, || describe("allows"));

@@ -33,7 +33,9 @@ impl fmt::Display for Arrival<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Workload(_, switch) => write!(f, "subnet {}", switch.title),
-            Self::Gateway(_, switch, address) => write!(f, "the gateway {address} in subnet {}", switch.title),
+            Self::Gateway(_, switch, address) => {
+                write!(f, "the gateway {address} in subnet {}", switch.title)
+            }
             Self::Router(router) => write!(f, "the router of {}", router.title),
             Self::External(router) => write!(f, "the external network of {}", router.title),
         }
@@ -48,7 +50,12 @@ pub struct Walk<'n> {
 }
 
 impl<'n> Walk<'n> {
-    pub fn new(network: &'n Network, packet: Packet, journal: Journal, guests: Option<&'n Guests<'n>>) -> Self {
+    pub fn new(
+        network: &'n Network,
+        packet: Packet,
+        journal: Journal,
+        guests: Option<&'n Guests<'n>>,
+    ) -> Self {
         Self { network, packet, guests, journal }
     }
 
@@ -65,8 +72,11 @@ impl<'n> Walk<'n> {
         };
         let is_back = match back {
             Some(Arrival::Workload(other, switch)) if other.name != router.name => {
-                let why = || format!("it is delivered to {source} in {}, which overlaps {}", switch.title, start.title);
-                self.journal.stop(Layer::Route, || [why(), "give one of the two subnets another range".into()])
+                let why = || {
+                    format!("it is delivered to {source} in {}, which overlaps {}", switch.title, start.title)
+                };
+                self.journal
+                    .stop(Layer::Route, || [why(), "give one of the two subnets another range".into()])
             }
             back => back,
         };
@@ -112,10 +122,16 @@ impl<'n> Walk<'n> {
         let (Packet { source, destination, .. }, title) = (self.packet, &router.title);
         let on_link = router.port_at(destination).into_iter().flat_map(|port| &port.addresses);
         let on_link = on_link.map(IpNet::trunc).find(|net| net.contains(&destination));
-        let connected = router.switch_at(destination).and_then(|it| it.cidr_at(destination)).map(marline_api::Cidr::net).or(on_link);
+        let connected = router
+            .switch_at(destination)
+            .and_then(|it| it.cidr_at(destination))
+            .map(marline_api::Cidr::net)
+            .or(on_link);
         let mut matching = router.routes.iter().filter(|route| {
             route.cidr.contains(if route.by == By::Source { source } else { destination })
-                && connected.is_none_or(|net| route.by == By::Destination && route.cidr.net().prefix_len() > net.prefix_len())
+                && connected.is_none_or(|net| {
+                    route.by == By::Destination && route.cidr.net().prefix_len() > net.prefix_len()
+                })
         });
         let first = matching.clone().next();
         match (matching.find(|route| is_neighbour(router, route.via)), connected, first) {
@@ -129,12 +145,24 @@ impl<'n> Walk<'n> {
                 Some(destination)
             }
             (None, None, Some(route)) => self.journal.stop(Layer::Route, || {
-                let why = format!("{title} routes {} via {}, which is on none of its links or subnets", route.cidr, route.via);
-                [why, format!("correct that nextHopIP in Vpc {}, or add the link to spec.vpcPeerings", router.name)]
+                let why = format!(
+                    "{title} routes {} via {}, which is on none of its links or subnets",
+                    route.cidr, route.via
+                );
+                [
+                    why,
+                    format!(
+                        "correct that nextHopIP in Vpc {}, or add the link to spec.vpcPeerings",
+                        router.name
+                    ),
+                ]
             }),
             (None, None, None) => self.journal.stop(Layer::Route, || {
                 let entry = self.network.route_entry(router, destination);
-                [format!("{title} has no route to {destination}"), format!("add {entry} to spec.staticRoutes of Vpc {}", router.name)]
+                [
+                    format!("{title} has no route to {destination}"),
+                    format!("add {entry} to spec.staticRoutes of Vpc {}", router.name),
+                ]
             }),
         }
     }
@@ -159,7 +187,9 @@ impl<'n> Walk<'n> {
             }
             // OVN leaves out a policy whose next hop it cannot reach.
             Action::Reroute(_) => Some(hop),
-            Action::Drop => self.journal.stop(Layer::Policy, || [describe("drops it"), fix("narrow or remove")]),
+            Action::Drop => {
+                self.journal.stop(Layer::Policy, || [describe("drops it"), fix("narrow or remove")])
+            }
         }
     }
 
@@ -169,9 +199,14 @@ impl<'n> Walk<'n> {
             let fix = || format!("create it, or correct remoteVpc in Vpc {own}");
             return self.journal.stop(Layer::Link, || [format!("there is no Vpc {remote}"), fix()]);
         };
-        if let Some((router, why)) = [near, far].into_iter().find_map(|it| Some((it, it.rejection.as_ref()?))) {
+        if let Some((router, why)) = [near, far].into_iter().find_map(|it| Some((it, it.rejection.as_ref()?)))
+        {
             return self.journal.stop(Layer::Link, || {
-                let fix = if why.contains("localConnectIP") { "add the mask, such as /30, to that entry" } else { "correct or remove that entry" };
+                let fix = if why.contains("localConnectIP") {
+                    "add the mask, such as /30, to that entry"
+                } else {
+                    "correct or remove that entry"
+                };
                 [format!("kube-ovn rejects all of Vpc {}, because {why}", router.name), fix.into()]
             });
         }
@@ -195,11 +230,20 @@ impl<'n> Walk<'n> {
     }
 
     /// The first rule of at least this priority that is known to match.
-    fn first_match<'r>(&mut self, rules: &'r [Rule], floor: i64, inport: Option<&str>, layer: Layer) -> Option<&'r Rule> {
-        let subject = Subject { packet: self.packet, is_reply: self.journal.direction == Direction::Back, inport };
+    fn first_match<'r>(
+        &mut self,
+        rules: &'r [Rule],
+        floor: i64,
+        inport: Option<&str>,
+        layer: Layer,
+    ) -> Option<&'r Rule> {
+        let subject =
+            Subject { packet: self.packet, is_reply: self.journal.direction == Direction::Back, inport };
         rules.iter().take_while(|rule| rule.priority >= floor).find(|rule| {
             rule.expression.holds(subject).unwrap_or_else(|| {
-                self.journal.doubt(layer, || format!("taken not to match, at priority {}: {}", rule.priority, rule.text));
+                self.journal.doubt(layer, || {
+                    format!("taken not to match, at priority {}: {}", rule.priority, rule.text)
+                });
                 false
             })
         })
@@ -228,7 +272,8 @@ impl Network {
     fn cidr_around(&self, router: &str, address: IpAddr) -> String {
         let own = self.routers.get(router);
         let linked = own.iter().flat_map(|own| &own.ports).filter_map(|port| self.routers.get(&port.remote));
-        let found = own.into_iter().chain(linked).find_map(|router| router.switch_at(address)?.cidr_at(address));
+        let found =
+            own.into_iter().chain(linked).find_map(|router| router.switch_at(address)?.cidr_at(address));
         found.map_or_else(|| IpNet::from(address).to_string(), |cidr| cidr.to_string())
     }
 }

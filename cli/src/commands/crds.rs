@@ -1,6 +1,6 @@
 //! `marline crds`.
 
-use std::{fs, io::Write, path::PathBuf};
+use std::{fs, path::PathBuf};
 
 use anyhow::Context;
 use kube::ResourceExt;
@@ -12,7 +12,8 @@ pub struct Args {
     output_dir: Option<PathBuf>,
 }
 
-pub fn main(args: &Args) -> anyhow::Result<()> {
+pub fn main(args: &Args) -> anyhow::Result<String> {
+    let mut text = String::new();
     for crd in marline_api::crds() {
         let manifest = marline_api::crd_manifest(&crd)?;
         match &args.output_dir {
@@ -22,8 +23,8 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
                     .and_then(|()| fs::write(&file, manifest))
                     .with_context(|| format!("cannot write {}", file.display()))?;
             }
-            None => write!(std::io::stdout(), "---\n{manifest}")?,
+            None => text.extend(["---\n", &manifest]),
         }
     }
-    Ok(())
+    Ok(text)
 }

@@ -1,6 +1,6 @@
 //! `marline envoy-bootstrap`.
 
-use std::{fs, io::Write, num::NonZeroU16, path::PathBuf};
+use std::{fs, num::NonZeroU16, path::PathBuf};
 
 use anyhow::Context;
 use marline_xds::{Bootstrap, FleetId, XdsAddress};
@@ -36,7 +36,7 @@ pub struct Args {
     output: Option<PathBuf>,
 }
 
-pub fn main(args: Args) -> anyhow::Result<()> {
+pub fn main(args: Args) -> anyhow::Result<String> {
     let Args { fleet, xds_address, cert_dir, sds_dir, admin_socket, ready_port, output } = args;
     if sds_dir.is_none() {
         eprintln!("note: without --sds-dir, Envoy reads its xDS certificate only when it starts");
@@ -49,8 +49,5 @@ pub fn main(args: Args) -> anyhow::Result<()> {
             .and_then(|()| fs::write(&file, content))
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
-    if output.is_none() {
-        std::io::stdout().write_all(text.as_bytes())?;
-    }
-    Ok(())
+    Ok(if output.is_none() { text } else { String::new() })
 }

@@ -1,0 +1,134 @@
+//! `marline trace`: why does this not ping?
+
+use std::{fmt::Write, net::IpAddr, num::NonZeroU16};
+
+use marline_kit::Key;
+use marline_peering::trace::{self, Direction, Outcome, Packet, Payload, Step, Trace};
+use serde::Serialize;
+
+use crate::{
+    output::{self, Answer, Format, Markdown, Palette, Style, escape},
+    rehearsal::Peering,
+    sources,
+    world::{Kind, live::Scope},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The sender's address
+    #[arg(value_name = "SRC_IP")]
+    source: IpAddr,
+
+    /// The receiver's address
+    #[arg(value_name = "DST_IP")]
+    destination: IpAddr,
+
+    /// The sender's VPC, as its tenant calls it; or a Vpc's own name
+    #[arg(long, value_name = "NS/NAME")]
+    vpc: String,
+
+    /// Trace TCP to this port, in place of a ping
+    #[arg(long, value_name = "PORT", conflicts_with = "udp")]
+    tcp: Option<NonZeroU16>,
+
+    /// Trace UDP to this port, in place of a ping
+    #[arg(long, value_name = "PORT")]
+    udp: Option<NonZeroU16>,
+
+    #[arg(long, short, value_enum, default_value_t)]
+    output: Format,
+
+    #[command(flatten)]
+    sources: sources::Args,
+}
+
+#[derive(Serialize)]
+struct Report<'r> {
+    /// The first step that drops the packet or its reply.
+    dropped: Option<&'r Step>,
+    #[serde(flatten)]
+    trace: &'r Trace,
+}
+
+pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
+    let mut sources = args.sources.load(Scope::Network, &[])?;
+    let cluster = Peering::load(&sources.after, &sources.settings, &mut sources.findings).cluster;
+    super::ensure_readable(&sources.findings)?;
+    if !sources.is_as_is {
+        cluster.settle();
+    }
+    let pods: Vec<_> =
+        sources.after.all(Kind::Pod).filter_map(|(key, pod)| pod.typed(Kind::Pod, key).ok()).collect();
+    let vpc = args
+        .vpc
+        .split_once('/')
+        .map_or_else(|| Key::cluster(&args.vpc), |(tenant, name)| Key::namespaced(tenant, name));
+    let payload =
+        args.tcp.map(|port| Payload::Tcp(port.get())).or(args.udp.map(|port| Payload::Udp(port.get())));
+    let packet = Packet {
+        source: args.source,
+        destination: args.destination,
+        payload: payload.unwrap_or(Payload::Ping),
+    };
+    let trace = trace::trace(&cluster, &pods, &vpc, packet)?;
+
+    let report = Report { dropped: trace.first_drop(), trace: &trace };
+    let text = match args.output {
+        Format::Text => report.text(packet, palette),
+        Format::Json => output::json(&report)?,
+        Format::Github => {
+            let level = if report.dropped.is_some() { "error" } else { "notice" };
+            let verdict = escape::github(&report.verdict().join(" "), false);
+            report.text(packet, Palette::Plain) + &format!("::{level} title=marline trace::{verdict}\n")
+        }
+        Format::Markdown => {
+            let mut markdown = Markdown::default();
+            markdown
+                .paragraph(&format!("### marline trace from {} to {}", packet.source, packet.destination));
+            markdown.block("text", &report.text(packet, Palette::Plain));
+            markdown.finish()
+        }
+    };
+    Ok(Answer { text, passes: report.dropped.is_none() })
+}
+
+impl Report<'_> {
+    fn text(&self, Packet { source, destination, .. }: Packet, palette: Palette) -> String {
+        let mut text = String::new();
+        for steps in self.trace.steps.chunk_by(|a, b| a.direction == b.direction) {
+            let is_back = steps.iter().any(|step| step.direction == Direction::Back);
+            let heading = if is_back {
+                format!("{destination} back to {source}")
+            } else {
+                format!("{source} to {destination}")
+            };
+            let _ = writeln!(text, "{}", palette.paint(Style::Bold, &heading));
+            for Step { layer, outcome, detail, .. } in steps {
+                let mark = match outcome {
+                    Outcome::Passed => palette.paint(Style::Green, "ok  "),
+                    Outcome::NotEvaluated => palette.paint(Style::Yellow, "?   "),
+                    Outcome::Dropped { .. } => palette.paint(Style::Red, "DROP"),
+                };
+                let _ = writeln!(text, "  {mark}  {layer:<15}  {}", escape::line(detail));
+            }
+        }
+        let style = if self.dropped.is_some() { Style::Red } else { Style::Green };
+        self.verdict()
+            .iter()
+            .fold(text + "\n", |text, line| text + &palette.paint(style, &escape::line(line)) + "\n")
+    }
+
+    fn verdict(&self) -> Vec<String> {
+        if let Some(Step { direction, layer, outcome: Outcome::Dropped { fix }, detail }) = self.dropped {
+            let what = if *direction == Direction::Back { "The reply is dropped" } else { "Dropped" };
+            return vec![format!("{what} at the {layer}: {detail}."), format!("To open it: {fix}.")];
+        }
+        let is_sure = self.trace.steps.iter().all(|step| step.outcome == Outcome::Passed);
+        let doubt =
+            if is_sure { "" } else { ", as far as can be told: the steps marked ? were not evaluated" };
+        vec![format!(
+            "Delivered to {}, and the reply gets back{doubt}.",
+            self.trace.arrival.as_deref().unwrap_or_default()
+        )]
+    }
+}

@@ -1,0 +1,110 @@
+//! Findings, in each format.
+
+use std::fmt::Write;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+
+use super::{Markdown, Palette, Style, counted, escape};
+use crate::{
+    finding::{Finding, Severity},
+    review::{Review, Summary},
+};
+
+/// Errors and warnings with their source lines, then a line for each thing that was not evaluated.
+pub fn text(findings: &[Finding], palette: Palette) -> String {
+    let (mut text, unknown) = (in_full(findings, palette), not_evaluated(findings));
+    if !unknown.is_empty() {
+        let _ = writeln!(text, "{}\n{unknown}", palette.paint(Style::Bold, "Not evaluated:"));
+    }
+    text
+}
+
+pub fn summary(Summary { resources, ready, errors, warnings, not_evaluated }: &Summary) -> String {
+    let (errors, warnings) = (counted(*errors, "error"), counted(*warnings, "warning"));
+    format!(
+        "{ready} of {} Ready; {errors}, {warnings}, {not_evaluated} not evaluated",
+        counted(*resources, "resource")
+    )
+}
+
+pub fn coloured_summary(review: &Review, passes: bool, palette: Palette) -> String {
+    palette.paint(if passes { Style::Green } else { Style::Red }, &summary(&review.summary)) + "\n"
+}
+
+pub fn markdown(review: &Review, markdown: &mut Markdown) {
+    let (detailed, unknown) = (in_full(&review.findings, Palette::Plain), not_evaluated(&review.findings));
+    if !detailed.is_empty() {
+        markdown.block("text", &detailed);
+    }
+    if !unknown.is_empty() {
+        markdown.folded(&format!("{} not evaluated", review.summary.not_evaluated), "text", &unknown);
+    }
+}
+
+pub fn github(findings: &[Finding], strict: bool) -> String {
+    let mut text = String::new();
+    for finding in findings {
+        let level = match finding.severity {
+            Severity::NotEvaluated if !strict => "notice",
+            Severity::Warning => "warning",
+            Severity::Error | Severity::NotEvaluated => "error",
+        };
+        let place = finding
+            .location
+            .as_ref()
+            .map(|at| format!("file={},line={},col={},", escape::github(&at.file, true), at.line, at.column));
+        let prefix = if finding.severity == Severity::NotEvaluated { "Not evaluated%3A " } else { "" };
+        let (reason, message) =
+            (escape::github(&finding.reason, true), escape::github(&sentence(finding), false));
+        let _ = writeln!(text, "::{level} {}title={prefix}{reason}::{message}", place.unwrap_or_default());
+    }
+    text
+}
+
+fn title(finding: &Finding) -> String {
+    finding
+        .object
+        .as_ref()
+        .map_or_else(|| finding.cause.clone(), |object| format!("{object}: {}", finding.cause))
+}
+
+fn sentence(finding: &Finding) -> String {
+    finding.fix.as_ref().map_or_else(|| title(finding), |fix| format!("{}: {fix}", title(finding)))
+}
+
+fn in_full(findings: &[Finding], palette: Palette) -> String {
+    let renderer = if palette == Palette::Coloured { Renderer::styled() } else { Renderer::plain() };
+    let known = findings.iter().filter(|finding| finding.severity != Severity::NotEvaluated);
+    known.fold(String::new(), |text, finding| text + &renderer.render(&[group(finding)]) + "\n\n")
+}
+
+fn group(finding: &Finding) -> Group<'_> {
+    let level = if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
+    let mut group = Group::with_title(
+        level.primary_title(escape::line(&title(finding)).into_owned()).id(escape::line(&finding.reason)),
+    );
+    if let Some(at) = &finding.location {
+        group = group.element(Origin::path(escape::line(&at.file)).line(at.line).char_column(at.column));
+        if let Some(excerpt) = &at.excerpt {
+            let [before, place, after] = excerpt.0.each_ref().map(|part| escape::line(part));
+            let mark = AnnotationKind::Primary.span(before.len()..before.len() + place.len());
+            group = group.element(
+                Snippet::source(format!("{before}{place}{after}")).line_start(at.line).annotation(mark),
+            );
+        }
+    }
+    group.elements(finding.fix.iter().map(|fix| Level::HELP.with_name("fix").message(escape::line(fix))))
+}
+
+fn not_evaluated(findings: &[Finding]) -> String {
+    let mut text = String::new();
+    for finding in findings.iter().filter(|finding| finding.severity == Severity::NotEvaluated) {
+        let place = finding.location.as_ref().map(|at| format!("{at}: ")).unwrap_or_default();
+        let _ = writeln!(
+            text,
+            "  - {}",
+            escape::line(&format!("{place}{} [{}]", sentence(finding), finding.reason))
+        );
+    }
+    text
+}

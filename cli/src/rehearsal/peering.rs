@@ -1,0 +1,127 @@
+//! VpcPeerings.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use kube::ResourceExt;
+use marline_api::peering::{Peer, Reason, VpcPeering, VpcPeeringStatus};
+use marline_kit::{Availability, Key};
+use marline_peering::{About, Cluster, Report};
+use serde_json::json;
+
+use super::{Settings, Verdicts, error_unless, of_verdict};
+use crate::{
+    finding::{self, Finding, Severity},
+    input::Field,
+    world::{Kind, World},
+};
+
+pub struct Peering {
+    pub cluster: Cluster,
+    pub statuses: BTreeMap<Key, VpcPeeringStatus>,
+}
+
+impl Peering {
+    pub fn load(world: &World, settings: &Settings, findings: &mut Vec<Finding>) -> Self {
+        let cluster = Cluster {
+            settings: Arc::new(settings.peering.clone()),
+            peerings: world.store(Kind::VpcPeering, findings),
+            vpcs: world.store(Kind::Vpc, findings),
+            subnets: world.store(Kind::Subnet, findings),
+            service_cidrs: world.store(Kind::ServiceCidr, findings),
+            namespaces: world.store(Kind::Namespace, findings),
+            pods: world.store(Kind::Pod, findings),
+            machines: world.store(Kind::VirtualMachine, findings),
+            instances: world.store(Kind::VirtualMachineInstance, findings),
+        };
+        // The webhook gives a new pod its routes.
+        for (key, _) in world.all(Kind::Pod).filter(|(_, pod)| pod.is_new || !world.is_whole) {
+            cluster.pods.remove(key);
+        }
+        let availability = |kind| {
+            if world.uninstalled.contains(&kind) { Availability::Missing } else { Availability::Synced }
+        };
+        cluster.vpcs.set_availability(availability(Kind::Vpc));
+        cluster.subnets.set_availability(availability(Kind::Subnet));
+        Self { cluster, statuses: BTreeMap::new() }
+    }
+
+    pub fn run(&mut self, world: &World, verdicts: &mut Verdicts) {
+        for (key, _) in world.all(Kind::Subnet).filter(|(_, subnet)| subnet.is_new) {
+            if let Some(refusal) =
+                self.cluster.subnets.get(key).and_then(|subnet| self.cluster.settings.refusal_of(&subnet))
+            {
+                let error = Finding::error(finding::Reason::InvalidValue, &refusal);
+                verdicts.add(world, &Kind::Subnet.id(key.clone()), &"spec.cidrBlock".into(), error);
+            }
+        }
+        for Report { peering, status, findings, .. } in self.cluster.settle().reports {
+            let id = Kind::VpcPeering.id(Key::of(&*peering));
+            verdicts.resource(&id, &status.conditions, "Ready");
+            for found in &findings {
+                let severity = match error_unless(!world.is_whole && self.is_unknown(&peering, found)) {
+                    Severity::Error if !found.holds_back => Severity::Warning,
+                    severity => severity,
+                };
+                verdicts.add(world, &id, &field(&peering, found), of_verdict(severity, &found.verdict));
+            }
+            self.statuses.insert(id.key, status);
+        }
+    }
+
+    /// Whether a finding rests on the absence of something that another repository may hold.
+    fn is_unknown(&self, peering: &VpcPeering, found: &marline_peering::Finding) -> bool {
+        let (cluster, verdict) = (&self.cluster, &found.verdict);
+        if verdict.is(Reason::AwaitingRemoteDeclaration) {
+            let name = peer(peering, found.about)
+                .map(|peer| Key::namespaced(&peer.tenant_namespace, &peer.vpc_name));
+            return name
+                .is_some_and(|name| cluster.vpc(&name).is_none() && cluster.declarations(&name).is_empty());
+        }
+        let needs_a_subnet = [Reason::SubnetNotFound, Reason::InvalidGateway, Reason::InvalidRoute];
+        if needs_a_subnet.into_iter().any(|reason| verdict.is(reason)) {
+            let own = Key::namespaced(&peering.namespace().unwrap_or_default(), &peering.spec.vpc_name);
+            return cluster.vpc(&own).is_some_and(|vpc| cluster.subnets_of(&vpc).is_empty());
+        }
+        verdict.is(Reason::VpcNotFound) || verdict.is(Reason::RemoteVpcNotFound)
+    }
+
+    pub fn write_back(&self, world: &mut World) {
+        for vpc in self.cluster.vpcs.list() {
+            let spec = &vpc.spec;
+            let spec = json!({ "vpcPeerings": spec.vpc_peerings, "staticRoutes": spec.static_routes, "policyRoutes": spec.policy_routes });
+            let patch = json!({ "metadata": { "annotations": vpc.annotations() }, "spec": spec, "status": vpc.status });
+            world.patch(&Kind::Vpc.id(Key::of(&*vpc)), &patch);
+        }
+        for subnet in self.cluster.subnets.list() {
+            let spec = json!({ "allowSubnets": subnet.spec.allow_subnets, "acls": subnet.spec.acls });
+            let patch = json!({ "metadata": { "annotations": subnet.annotations() }, "spec": spec });
+            world.patch(&Kind::Subnet.id(Key::of(&*subnet)), &patch);
+        }
+        for machine in self.cluster.machines.list() {
+            let template = json!({ "metadata": machine.spec.template.metadata });
+            let patch = json!({ "metadata": { "annotations": machine.annotations() }, "spec": { "template": template } });
+            world.patch(&Kind::VirtualMachine.id(Key::of(&*machine)), &patch);
+        }
+    }
+}
+
+fn peer(peering: &VpcPeering, about: About) -> Option<&Peer> {
+    let (About::Peer(at) | About::Transit(at)) = about else { return None };
+    peering.spec.peers.get(at)
+}
+
+fn field(peering: &VpcPeering, found: &marline_peering::Finding) -> Field {
+    let of_peer = |at, field| Field::from("spec.peers").index(at).key(field);
+    match found.about {
+        About::Vpc => "spec.vpcName".into(),
+        About::Gateways => "spec.gateways".into(),
+        About::Routes => "spec.routes".into(),
+        About::GuestRoutes => "spec.guestRoutes".into(),
+        About::Peer(at) if found.verdict.is(Reason::SubnetNotFound) => of_peer(at, "subnets"),
+        About::Peer(at) => of_peer(at, "vpcName"),
+        About::Transit(at) if peer(peering, found.about).is_some_and(|it| it.transit_to.is_some()) => {
+            of_peer(at, "transitTo")
+        }
+        About::Transit(at) => of_peer(at, "allowTransit"),
+    }
+}

@@ -1,0 +1,73 @@
+//! PriorityNamespacePolicies.
+
+use std::collections::BTreeMap;
+
+use marline_api::priority::{Reason, SliceWriter};
+use marline_kit::Key;
+use marline_priority::plan::{Change, Observed, OwnWriter, plan};
+
+use super::{Settings, Verdicts, error_unless, of_verdict};
+use crate::{
+    finding::Finding,
+    world::{Kind, World},
+};
+
+pub struct Priority {
+    pub observed: Observed,
+    writer: OwnWriter,
+    pub changes: BTreeMap<String, Change>,
+}
+
+impl Priority {
+    pub fn load(world: &World, settings: &Settings, findings: &mut Vec<Finding>) -> Self {
+        let config = &settings.cilium_config;
+        let config_map =
+            world.get(&Kind::ConfigMap.id(config.clone())).map(|map| map.typed(Kind::ConfigMap, config));
+        let observed = Observed {
+            policies: world.store(Kind::PriorityNamespacePolicy, findings),
+            // The peering part has reported one that cannot be read.
+            namespaces: world.store(Kind::Namespace, &mut Vec::new()),
+            network_policies: world.store(Kind::NetworkPolicy, findings),
+            cilium_policies: world.store(Kind::CiliumNetworkPolicy, findings),
+            clusterwide_policies: world.store(Kind::CiliumClusterwideNetworkPolicy, findings),
+            config_maps: config_map
+                .and_then(|map| map.map_err(|finding| findings.push(*finding)).ok())
+                .into_iter()
+                .collect(),
+            slices: world.store(Kind::CiliumEndpointSlice, findings),
+            cilium_config: config.clone(),
+        };
+        let policies = observed.policies.list();
+        let mut writers = policies.iter().filter_map(|policy| policy.status.as_ref()?.writer);
+        let is_writing = settings.writes_slices || writers.any(|writer| writer == SliceWriter::Marline);
+        Self {
+            observed,
+            writer: if is_writing { OwnWriter::Writing } else { OwnWriter::Off },
+            changes: BTreeMap::new(),
+        }
+    }
+
+    pub fn run(&mut self, world: &World, verdicts: &mut Verdicts) {
+        let planned = plan(&self.observed);
+        let is_sealed = world.sealed.contains(&Kind::ConfigMap.id(self.observed.cilium_config.clone()));
+        for report in planned.reports(&self.observed, &self.writer, &BTreeMap::new()) {
+            let (id, verdict) = (Kind::PriorityNamespacePolicy.id(Key::of(&*report.policy)), &report.verdict);
+            verdicts.resource(&id, &report.status.conditions, "Ready");
+            let (field, is_unknown) = match verdict {
+                _ if verdict.is_working() => continue,
+                _ if verdict.is(Reason::NamespaceNotFound) => ("spec.namespaces", !world.is_whole),
+                _ if verdict.is(Reason::TooManyNamespaces) => ("spec.followNetworkPolicies", false),
+                _ if verdict.is(Reason::CiliumNotFound) => ("metadata.name", !world.is_whole || is_sealed),
+                _ => ("metadata.name", is_sealed && verdict.is(Reason::SlicesDisabled)),
+            };
+            verdicts.add(world, &id, &field.into(), of_verdict(error_unless(is_unknown), verdict));
+        }
+        self.changes = planned.changes;
+    }
+
+    pub fn write_back(&self, world: &mut World) {
+        for (name, change) in &self.changes {
+            world.patch(&Kind::Namespace.id(Key::cluster(name)), &change.patch());
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The kinds that some planner reads.
+
+use std::{fmt, sync::LazyLock};
+
+use k8s_openapi::api::{core::v1 as core, discovery::v1 as discovery, networking::v1 as networking};
+use kube::api::ApiResource;
+use marline_api::{
+    cache::CacheTrackingPolicy,
+    foreign::{cilium, kube_ovn, kubevirt},
+    listeners::{EnvoyFleet, ListenerSet},
+    peering::VpcPeering,
+    priority::PriorityNamespacePolicy,
+};
+use marline_kit::Key;
+use serde::{Serialize, Serializer, ser::SerializeStruct};
+use strum::VariantArray;
+
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::Display,
+    strum::EnumString,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+pub enum Kind {
+    VpcPeering,
+    EnvoyFleet,
+    ListenerSet,
+    PriorityNamespacePolicy,
+    CacheTrackingPolicy,
+    Vpc,
+    Subnet,
+    VirtualMachine,
+    VirtualMachineInstance,
+    Pod,
+    #[strum(serialize = "ServiceCIDR")]
+    ServiceCidr,
+    Namespace,
+    Service,
+    EndpointSlice,
+    Secret,
+    ConfigMap,
+    NetworkPolicy,
+    CiliumNetworkPolicy,
+    CiliumClusterwideNetworkPolicy,
+    CiliumEndpointSlice,
+}
+
+impl Kind {
+    pub fn resource(self) -> &'static ApiResource {
+        static ALL: LazyLock<Vec<ApiResource>> =
+            LazyLock::new(|| Kind::VARIANTS.iter().map(|kind| kind.describe()).collect());
+        &ALL[self as usize]
+    }
+
+    pub fn ours() -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().copied().filter(|kind| kind.is_ours())
+    }
+
+    pub fn is_ours(self) -> bool {
+        self.resource().group == marline_api::GROUP
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        !matches!(
+            self,
+            Self::PriorityNamespacePolicy
+                | Self::CacheTrackingPolicy
+                | Self::Vpc
+                | Self::Subnet
+                | Self::ServiceCidr
+                | Self::Namespace
+                | Self::CiliumClusterwideNetworkPolicy
+                | Self::CiliumEndpointSlice
+        )
+    }
+
+    /// Whether a trace or an import can depend on it.
+    pub fn is_of_the_network(self) -> bool {
+        matches!(
+            self,
+            Self::VpcPeering | Self::Vpc | Self::Subnet | Self::Pod | Self::ServiceCidr | Self::Namespace
+        )
+    }
+
+    pub fn id(self, key: Key) -> Id {
+        Id { kind: self, key }
+    }
+
+    fn describe(self) -> ApiResource {
+        let describe = match self {
+            Self::VpcPeering => ApiResource::erase::<VpcPeering>,
+            Self::EnvoyFleet => ApiResource::erase::<EnvoyFleet>,
+            Self::ListenerSet => ApiResource::erase::<ListenerSet>,
+            Self::PriorityNamespacePolicy => ApiResource::erase::<PriorityNamespacePolicy>,
+            Self::CacheTrackingPolicy => ApiResource::erase::<CacheTrackingPolicy>,
+            Self::Vpc => ApiResource::erase::<kube_ovn::Vpc>,
+            Self::Subnet => ApiResource::erase::<kube_ovn::Subnet>,
+            Self::VirtualMachine => ApiResource::erase::<kubevirt::VirtualMachine>,
+            Self::VirtualMachineInstance => ApiResource::erase::<kubevirt::VirtualMachineInstance>,
+            Self::Pod => ApiResource::erase::<core::Pod>,
+            Self::ServiceCidr => ApiResource::erase::<networking::ServiceCIDR>,
+            Self::Namespace => ApiResource::erase::<core::Namespace>,
+            Self::Service => ApiResource::erase::<core::Service>,
+            Self::EndpointSlice => ApiResource::erase::<discovery::EndpointSlice>,
+            Self::Secret => ApiResource::erase::<core::Secret>,
+            Self::ConfigMap => ApiResource::erase::<core::ConfigMap>,
+            Self::NetworkPolicy => ApiResource::erase::<networking::NetworkPolicy>,
+            Self::CiliumNetworkPolicy => ApiResource::erase::<cilium::CiliumNetworkPolicy>,
+            Self::CiliumClusterwideNetworkPolicy => {
+                ApiResource::erase::<cilium::CiliumClusterwideNetworkPolicy>
+            }
+            Self::CiliumEndpointSlice => ApiResource::erase::<cilium::CiliumEndpointSlice>,
+        };
+        describe(&())
+    }
+}
+
+/// One object of one kind.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id {
+    pub kind: Kind,
+    pub key: Key,
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.key)
+    }
+}
+
+impl Serialize for Id {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut fields = serializer.serialize_struct("Id", 3)?;
+        fields.serialize_field("kind", <&str>::from(self.kind))?;
+        fields.serialize_field("namespace", &self.key.namespace)?;
+        fields.serialize_field("name", &self.key.name)?;
+        fields.end()
+    }
+}

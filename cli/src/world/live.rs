@@ -1,0 +1,170 @@
+//! The cluster's present state. Nothing here writes.
+
+use std::{collections::BTreeSet, rc::Rc, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::{
+    Client, Resource,
+    api::{DynamicObject, GetParams, ListParams},
+    core::Request,
+};
+use marline_api::listeners::ListenerSet;
+use marline_kit::Key;
+use marline_listeners::plan::Source;
+use serde_json::Value;
+use strum::VariantArray;
+
+use super::{Id, Kind, Object, World};
+use crate::finding::{Finding, Reason};
+
+const PAGE: u32 = 250;
+const AT_ONCE: usize = 8;
+const DEADLINE: Duration = Duration::from_mins(1);
+
+/// How much of the cluster a command needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    Network,
+    Everything,
+}
+
+enum Reply<T> {
+    Found(T),
+    NotFound,
+    Forbidden,
+}
+
+/// Of Secrets and ConfigMaps it reads the metadata, and whole only those that a listener here or in `git` names.
+pub async fn read(
+    client: &Client,
+    scope: Scope,
+    git: &World,
+    cilium_config: &Key,
+    findings: &mut Vec<Finding>,
+) -> Result<World> {
+    let mut world = World { is_whole: true, ..World::default() };
+    let kinds =
+        Kind::VARIANTS.iter().copied().filter(|kind| scope == Scope::Everything || kind.is_of_the_network());
+    let lists = stream::iter(kinds).map(|kind| async move { anyhow::Ok((kind, list(client, kind).await?)) });
+    for (kind, reply) in lists.buffered(AT_ONCE).try_collect::<Vec<_>>().await? {
+        let plural = &kind.resource().plural;
+        match reply {
+            Reply::Found(items) => items.into_iter().for_each(|item| world.put(kind, item)),
+            Reply::NotFound => drop(world.uninstalled.insert(kind)),
+            Reply::Forbidden if matches!(kind, Kind::Secret | Kind::ConfigMap) => {
+                let message =
+                    format!("you may not list {plural}, so their labels are not planned: ask for that right");
+                findings.push(Finding::not_evaluated(Reason::Forbidden, &message));
+            }
+            Reply::Forbidden => bail!(
+                "--live needs the right to list {plural} in every namespace: ask for it, or leave out --live"
+            ),
+        }
+    }
+    if scope == Scope::Everything {
+        let mut wanted: BTreeSet<_> = [&world, git].into_iter().flat_map(sources).collect();
+        wanted.insert(Kind::ConfigMap.id(cilium_config.clone()));
+        let gets = stream::iter(wanted).map(|id| async move { anyhow::Ok((get(client, &id).await?, id)) });
+        for (reply, id) in gets.buffered(AT_ONCE).try_collect::<Vec<_>>().await? {
+            match reply {
+                Reply::Found(object) => world.put(id.kind, object),
+                Reply::NotFound => {}
+                Reply::Forbidden => drop(world.sealed.insert(id)),
+            }
+        }
+    }
+    Ok(world)
+}
+
+impl World {
+    fn put(&mut self, kind: Kind, mut json: Value) {
+        let text = |field| json["metadata"][field].as_str().map(String::from);
+        let key = Key { namespace: text("namespace"), name: text("name").unwrap_or_default() };
+        json.as_object_mut()
+            .into_iter()
+            .for_each(|object| object.retain(|key, _| key != "kind" && key != "apiVersion"));
+        self.insert(kind.id(key), Object { json: Rc::new(json), origin: None, is_new: false });
+    }
+}
+
+fn sources(world: &World) -> Vec<Id> {
+    let sets = world
+        .all(Kind::ListenerSet)
+        .filter_map(|(key, set)| set.typed::<ListenerSet>(Kind::ListenerSet, key).ok());
+    let of_set = |set: ListenerSet| {
+        let namespace = set.metadata.namespace.unwrap_or_default();
+        set.spec.listeners.into_iter().flat_map(move |listener| Source::all_of(&namespace, &listener))
+    };
+    sets.flat_map(of_set).map(|source| Id::from(&source)).collect()
+}
+
+impl From<&Source> for Id {
+    fn from(source: &Source) -> Self {
+        match source {
+            Source::Secret(key) => Kind::Secret.id(key.clone()),
+            Source::ConfigMap(key) => Kind::ConfigMap.id(key.clone()),
+        }
+    }
+}
+
+async fn list(client: &Client, kind: Kind) -> Result<Reply<Vec<Value>>> {
+    let request = Request::new(DynamicObject::url_path(kind.resource(), None));
+    let is_metadata_only = matches!(
+        kind,
+        Kind::Secret | Kind::ConfigMap | Kind::Pod | Kind::VirtualMachineInstance | Kind::CiliumEndpointSlice
+    );
+    let (mut params, mut items) = (ListParams::default().limit(PAGE), Vec::new());
+    if kind == Kind::Pod {
+        params = params.fields("status.phase!=Succeeded,status.phase!=Failed");
+    }
+    loop {
+        let asked = if is_metadata_only { request.list_metadata(&params) } else { request.list(&params) };
+        let mut page = match call(client, asked?)
+            .await
+            .with_context(|| format!("cannot list {}", kind.resource().plural))?
+        {
+            Reply::Found(page) => page,
+            Reply::NotFound => return Ok(Reply::NotFound),
+            Reply::Forbidden => return Ok(Reply::Forbidden),
+        };
+        if let Some(Value::Array(found)) = page.get_mut("items") {
+            items.extend(found.drain(..).map(|item| slim(kind, item)));
+        }
+        match page["metadata"]["continue"].as_str().filter(|token| !token.is_empty()) {
+            Some(token) => params = params.continue_token(token),
+            None => return Ok(Reply::Found(items)),
+        }
+    }
+}
+
+/// Drops the bulk that no planner reads. Slices are read for who wrote them.
+fn slim(kind: Kind, mut item: Value) -> Value {
+    if let Some(Value::Object(metadata)) = item.get_mut("metadata") {
+        metadata.retain(|key, _| key != "managedFields" || kind == Kind::CiliumEndpointSlice);
+        if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+            annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+        }
+    }
+    item
+}
+
+async fn get(client: &Client, id: &Id) -> Result<Reply<Value>> {
+    let request = Request::new(DynamicObject::url_path(id.kind.resource(), id.key.namespace.as_deref()));
+    call(client, request.get(&id.key.name, &GetParams::default())?)
+        .await
+        .with_context(|| format!("cannot read {id}"))
+}
+
+async fn call(client: &Client, request: http::Request<Vec<u8>>) -> Result<Reply<Value>> {
+    // As text, because kube logs a body that it cannot parse, and that may be a Secret.
+    match tokio::time::timeout(DEADLINE, client.request_text(request))
+        .await
+        .context("the API server does not answer")?
+    {
+        Ok(text) => Ok(Reply::Found(serde_json::from_str(&text)?)),
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Reply::NotFound),
+        Err(kube::Error::Api(status)) if status.code == 403 => Ok(Reply::Forbidden),
+        Err(error) => Err(error.into()),
+    }
+}

@@ -1,0 +1,111 @@
+//! The objects of a cluster or of a repository, still as JSON, so that one can be laid over the other.
+
+mod admit;
+mod apply;
+mod kind;
+pub mod live;
+mod schema;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use kube::Resource;
+use marline_kit::{Key, Store};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::{
+    admit::Repository,
+    kind::{Id, Kind},
+};
+use crate::{
+    finding::{Finding, Reason},
+    input::{Field, Location, Origin},
+};
+
+#[derive(Clone, Default)]
+pub struct World {
+    objects: BTreeMap<Kind, BTreeMap<Key, Object>>,
+    /// Whether what is not here does not exist. A repository cannot say.
+    pub is_whole: bool,
+    /// The kinds whose CRD the cluster lacks.
+    pub uninstalled: BTreeSet<Kind>,
+    /// Secrets and ConfigMaps whose data is encrypted, or may not be read.
+    pub sealed: BTreeSet<Id>,
+}
+
+#[derive(Clone)]
+pub struct Object {
+    pub json: Rc<Value>,
+    /// Absent for one that only the cluster has.
+    pub origin: Option<Origin>,
+    /// Whether it has yet to be created, and so loses a contest of age to any that has been.
+    pub is_new: bool,
+}
+
+impl World {
+    pub fn get(&self, id: &Id) -> Option<&Object> {
+        self.objects.get(&id.kind)?.get(&id.key)
+    }
+
+    pub fn all(&self, kind: Kind) -> impl Iterator<Item = (&Key, &Object)> {
+        self.objects.get(&kind).into_iter().flatten()
+    }
+
+    pub fn insert(&mut self, id: Id, object: Object) -> Option<Object> {
+        self.objects.entry(id.kind).or_default().insert(id.key, object)
+    }
+
+    /// Applies a JSON merge patch, as a controller would.
+    pub fn patch(&mut self, id: &Id, patch: &Value) {
+        if let Some(object) = self.objects.get_mut(&id.kind).and_then(|objects| objects.get_mut(&id.key)) {
+            json_patch::merge(Rc::make_mut(&mut object.json), patch);
+        }
+    }
+
+    /// Makes everything older than whatever is applied next.
+    pub fn age(&mut self) {
+        self.objects.values_mut().flat_map(BTreeMap::values_mut).for_each(|object| object.is_new = false);
+    }
+
+    pub fn locate(&self, id: &Id, field: &Field) -> Option<Location> {
+        Some(self.get(id)?.origin.as_ref()?.locate(field))
+    }
+
+    /// The objects of a kind as a planner reads them. One that does not fit the type is a finding.
+    pub fn store<K: Resource + DeserializeOwned>(&self, kind: Kind, findings: &mut Vec<Finding>) -> Store<K> {
+        let typed = self.all(kind).map(|(key, object)| object.typed(kind, key));
+        typed.filter_map(|object| object.map_err(|finding| findings.push(*finding)).ok()).collect()
+    }
+}
+
+impl Object {
+    pub fn typed<K: Resource + DeserializeOwned>(&self, kind: Kind, key: &Key) -> Result<K, Box<Finding>> {
+        // Tracking the path is slow, so it waits for a failure.
+        let mut typed = K::deserialize(&*self.json)
+            .or_else(|_| serde_path_to_error::deserialize(&*self.json))
+            .map_err(|error| {
+                let field = Field::from(&*error.path().to_string());
+                let location = self.origin.as_ref().map(|origin| origin.locate(&field));
+                // serde quotes the value.
+                let (why, location) = match kind {
+                    Kind::Secret => (
+                        "it must be text, and under data, base64".into(),
+                        location.map(|it| Location { excerpt: None, ..it }),
+                    ),
+                    _ => (error.inner().to_string(), location),
+                };
+                let error = Finding::error(
+                    Reason::InvalidValue,
+                    &format!("{field} cannot be read ({why}): correct it"),
+                );
+                crate::input::or_template(error.on(&kind.id(key.clone())).at(location))
+            })?;
+        let born = if self.is_new { Timestamp::MAX } else { Timestamp::UNIX_EPOCH };
+        typed.meta_mut().creation_timestamp.get_or_insert(Time(born));
+        Ok(typed)
+    }
+}
