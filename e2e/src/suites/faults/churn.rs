@@ -40,10 +40,11 @@ impl Churn {
     /// Applies the declarations and the present setting, as a sync from Git would.
     pub async fn sync(&self, cluster: &Cluster) -> Result<()> {
         cluster.apply_path(&repo("e2e/fixtures/faults-declarations.yaml")).await?;
-        for (namespace, name) in [("acme", "shop"), ("visitor", "blog")] {
+        cluster.apply_object(&Backend::service("acme", "shop")).await?;
+        for (namespace, name) in [("acme", "game"), ("visitor", "blog")] {
             cluster.apply_object(&Backend::service(namespace, name)).await?;
+            cluster.apply_object(&Backend::slice(namespace, name, &[&self.props.pods[0]])).await?;
         }
-        cluster.apply_object(&Backend::slice("visitor", "blog", &[&self.props.pods[0]])).await?;
         for knob in Knob::ALL.into_iter().filter(|knob| *knob != Knob::Route) {
             self.put(cluster, knob, self.setting.contains(&knob)).await?;
         }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::scene::{HUB, SPOKE01, Scene};
-use crate::rig::{KubeOvn, eventually, repo, stays};
+use crate::rig::{KubeOvn, Signal, eventually, repo, stays};
 
 const A_WHILE: Duration = Duration::from_secs(3);
 
@@ -124,6 +124,23 @@ pub async fn a_bad_object_or_a_lost_crd_tears_nothing_down() -> Result<()> {
     }
     ensure!(scene.network().await? == linked);
     Ok(())
+}
+
+pub async fn a_crd_that_is_replaced_unseen_gets_time_to_fill() -> Result<()> {
+    let scene = Scene::start().await?;
+    let _kube_ovn = KubeOvn::status_only(&scene.cluster).await?;
+    scene.link().await?;
+
+    // It wakes to the deletions, and to a CRD that is in good health.
+    scene.operator.signal(Signal::SIGSTOP)?;
+    scene.cluster.kubectl(&["delete", "crd", "vpcpeerings.marline.dev"]).await?;
+    scene.cluster.install_crds().await?;
+    scene.operator.signal(Signal::SIGCONT)?;
+    scene.declare("hub", "spoke01", "").await?;
+    stays("the link waits for its other declaration", 3 * A_WHILE, || hub_routes(&scene, 2)).await?;
+
+    scene.expect("hub", "AwaitingRemoteDeclaration").await?;
+    hub_routes(&scene, 0).await
 }
 
 pub async fn nothing_is_written_while_the_declarations_cannot_be_seen() -> Result<()> {

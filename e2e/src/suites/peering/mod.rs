@@ -26,6 +26,7 @@ pub fn suite() -> Suite {
             admission::a_new_overlap_is_denied_and_the_webhook_fails_open,
             manners::drift_is_repaired_and_a_fight_is_reported,
             manners::a_bad_object_or_a_lost_crd_tears_nothing_down,
+            manners::a_crd_that_is_replaced_unseen_gets_time_to_fill,
             manners::nothing_is_written_while_the_declarations_cannot_be_seen,
         ],
     )
