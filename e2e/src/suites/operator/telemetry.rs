@@ -110,6 +110,15 @@ pub async fn logs_metrics_and_traces_are_emitted() -> Result<()> {
     // First nothing listens; then something accepts connections and never answers.
     let operator = start().await?;
     works(&cluster, &operator, "refused").await?;
+    eventually("the log says so, once for each signal", || async {
+        let log = operator.log()?;
+        ensure!(
+            ["dropping traces", "dropping metrics"].map(|words| log.matches(words).count()) == [1, 1],
+            log
+        );
+        Ok(())
+    })
+    .await?;
     let listener = TcpListener::bind(ADDRESS).await?;
     let unanswered = eventually("the operator calls", || async { Ok(listener.accept().await?) }).await?;
     works(&cluster, &operator, "unanswered").await?;

@@ -1,5 +1,7 @@
 //! Logs, Prometheus metrics, and OTLP traces and metrics when the standard `OTEL_*` variables ask for them.
 
+mod reported;
+
 use std::{env, io::IsTerminal, time::Duration};
 
 use opentelemetry::{
@@ -14,6 +16,8 @@ use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{
     EnvFilter, Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
+
+use self::reported::Reported;
 
 /// kube logs each failed call, which the callers here report with more context.
 const DEFAULT_FILTER: &str = "info,kube=off";
@@ -71,7 +75,7 @@ impl Telemetry {
             .with_resource(resource.clone())
             .with_reader(scrape.build().map_err(blame("/metrics"))?);
         if exports("METRICS")? {
-            let exporter = MetricExporter::builder().with_tonic().build();
+            let exporter = MetricExporter::builder().with_tonic().build().map(Reported::new);
             meters = meters.with_periodic_exporter(exporter.map_err(blame("OTEL_EXPORTER_OTLP_ENDPOINT"))?);
         }
         let meters = meters.build();
@@ -79,7 +83,7 @@ impl Telemetry {
 
         let mut tracers = None;
         if exports("TRACES")? {
-            let exporter = SpanExporter::builder().with_tonic().build();
+            let exporter = SpanExporter::builder().with_tonic().build().map(Reported::new);
             let exporter = exporter.map_err(blame("OTEL_EXPORTER_OTLP_ENDPOINT"))?;
             tracers = Some(
                 SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build(),
