@@ -2,11 +2,12 @@
 
 use std::fmt::Write;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
 use super::{Markdown, Palette, Style, counted, escape};
 use crate::{
     finding::{Finding, Severity},
+    input::Location,
     review::{Review, Summary},
 };
 
@@ -84,16 +85,22 @@ fn group(finding: &Finding) -> Group<'_> {
         level.primary_title(escape::line(&title(finding)).into_owned()).id(escape::line(&finding.reason)),
     );
     if let Some(at) = &finding.location {
-        group = group.element(Origin::path(escape::line(&at.file)).line(at.line).char_column(at.column));
-        if let Some(excerpt) = &at.excerpt {
-            let [before, place, after] = excerpt.0.each_ref().map(|part| escape::line(part));
-            let mark = AnnotationKind::Primary.span(before.len()..before.len() + place.len());
-            group = group.element(
-                Snippet::source(format!("{before}{place}{after}")).line_start(at.line).annotation(mark),
-            );
-        }
+        group = group.elements(place(at));
     }
     group.elements(finding.fix.iter().map(|fix| Level::HELP.with_name("fix").message(escape::line(fix))))
+}
+
+fn place(at: &Location) -> Vec<Element<'_>> {
+    let origin = Origin::path(escape::line(&at.file)).line(at.line).char_column(at.column).into();
+    let Some(excerpt) = &at.excerpt else { return vec![origin] };
+    let [before, place, after] = excerpt.0.each_ref().map(|part| escape::line(part));
+    let line = format!("{before}{place}{after}");
+    // A snippet counts the column itself, which goes wrong on a line that was cut or escaped.
+    if before.chars().count() + 1 != at.column {
+        return vec![origin, Level::NOTE.with_name("near").message(line).into()];
+    }
+    let mark = AnnotationKind::Primary.span(before.len()..before.len() + place.len());
+    vec![Snippet::source(line).path(escape::line(&at.file)).line_start(at.line).annotation(mark).into()]
 }
 
 fn not_evaluated(findings: &[Finding]) -> String {

@@ -22,8 +22,6 @@ pub fn add(sources: &Sources, verdicts: &mut Verdicts) {
         cache::Reason::Labelling.into(),
         cache::Reason::AwaitingSync.into(),
     ];
-    // The commit may be the cure, so it is not failed for these.
-    let severity = if sources.is_as_is { Severity::Error } else { Severity::Warning };
     for resource in
         verdicts.resources.iter_mut().filter(|resource| resource.ready && resource.id.kind.is_ours())
     {
@@ -33,15 +31,20 @@ pub fn add(sources: &Sources, verdicts: &mut Verdicts) {
         let conditions = Vec::<Condition>::deserialize(&json["status"]["conditions"]).unwrap_or_default();
         let is_current = json["status"]["observedGeneration"] == json["metadata"]["generation"];
         let finding = match condition(&conditions, "Ready").filter(|_| is_current) {
-            Some(ready) if unforeseeable.contains(&&*ready.reason) => {
+            Some(ready) if !unforeseeable.contains(&&*ready.reason) => continue,
+            // The commit may be the cure, so it is not failed for this.
+            Some(ready) if !sources.is_as_is => {
+                Finding::new(Severity::Warning, &ready.reason, &ready.message).within("in the cluster now")
+            }
+            Some(ready) => {
                 (resource.ready, resource.reason) = (false, ready.reason.clone());
-                Finding::new(severity, &ready.reason, &ready.message)
+                Finding::new(Severity::Error, &ready.reason, &ready.message)
             }
             None if sources.is_as_is => Finding::warning(
                 Reason::NotReconciled,
                 "marline has not reported on this version: check that the operator runs",
             ),
-            _ => continue,
+            None => continue,
         };
         verdicts
             .findings

@@ -87,7 +87,7 @@ fn a_list_in_git_and_sides_in_two_waves_are_warnings() {
             "{name: east, namespace: transit, annotations: {argocd.argoproj.io/sync-wave: '1'}}",
         );
     let folder = Folder::with(&[("a.yaml", text)]);
-    assert_eq!(folder.findings("check @"), ["a.yaml:9:65 ListSetInGit", "a.yaml:38:16 SyncWaveMismatch"]);
+    assert_eq!(folder.findings("check @"), ["a.yaml:9:63 ListSetInGit", "a.yaml:38:16 SyncWaveMismatch"]);
     assert_eq!(folder.run("check @").0, 0);
 }
 

@@ -80,18 +80,19 @@ fn no_secret_data_is_printed() {
 #[test]
 fn a_name_stays_text() {
     const NAME: &str = "x\u{1b}[2J\u{9b}\u{202e}\n::error::a ##[error]\n```\n# b\"]-->|<b>@all";
+    let quoted = |value: serde_json::Value| crate::output::escape::json(&value.to_string());
     let named = case("peering-faults.yaml")
         .replace(
             "{name: overlap-net}",
-            &json!({ "name": "n", "labels": { "cozystack.io/subnetName": NAME } }).to_string(),
+            &quoted(json!({ "name": "n", "labels": { "cozystack.io/subnetName": NAME } })),
         )
         .replace(
             "{name: pushy-net}",
-            &json!({ "name": "pushy-net", "labels": { "cozystack.io/subnetName": NAME } }).to_string(),
+            &quoted(json!({ "name": "pushy-net", "labels": { "cozystack.io/subnetName": NAME } })),
         );
     let folder = Folder::with(&[
         (format!("{NAME}.yaml").as_str(), named),
-        ("key.yaml", format!("{PEERING}spec: {{{}: 1}}", json!(NAME))),
+        ("key.yaml", format!("{PEERING}spec: {{{}: 1}}", quoted(json!(NAME)))),
     ]);
     let commands = FORMATS.map(|format| format!("plan @ -o {format}"));
     let drawn = [

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Id, Kind, Object, Repository, World};
 use crate::finding::{Finding, Reason};
@@ -58,12 +58,6 @@ fn merged(id: &Id, old: &Object, new: &Object, base: Option<&Object>) -> Result<
         Kind::Service => keep_added_ports(&mut json, was),
         _ => {}
     }
-    if let Some(generation) = json["metadata"]["generation"]
-        .as_i64()
-        .filter(|_| !includes(was, wanted) || base.is_some_and(|base| base.json["spec"] != *wanted))
-    {
-        json["metadata"]["generation"] = json!(generation + 1);
-    }
     Ok(Object { json: Rc::new(json), origin: new.origin.clone(), is_new: old.is_new })
 }
 
@@ -76,20 +70,6 @@ fn remove_dropped(target: &mut Value, base: &Value, head: &Value) {
             Some(_) if head.get(key).is_none() => drop(target.remove(key)),
             _ => {}
         }
-    }
-}
-
-/// Whether a stored value is `wanted` with defaults filled in.
-fn includes(stored: &Value, wanted: &Value) -> bool {
-    match (stored, wanted) {
-        (Value::Object(_), Value::Object(wanted)) => {
-            wanted.iter().all(|(key, inner)| includes(&stored[key], inner))
-        }
-        (Value::Array(stored), Value::Array(wanted)) => {
-            stored.len() == wanted.len()
-                && stored.iter().zip(wanted).all(|(stored, wanted)| includes(stored, wanted))
-        }
-        _ => stored == wanted,
     }
 }
 

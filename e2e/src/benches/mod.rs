@@ -6,6 +6,7 @@ use futures::future::LocalBoxFuture;
 use crate::{suites::faults, tools::Tool};
 
 mod cache;
+mod cli;
 mod idle;
 mod listeners;
 mod peering;
@@ -14,6 +15,7 @@ mod startup;
 
 const ALL: &[Bench] = &[
     Bench { name: "cache", tools: cache::TOOLS, run: |args| Box::pin(cache::run(args)) },
+    Bench { name: "cli", tools: &[], run: |_| Box::pin(async { cli::run() }) },
     Bench { name: "priority", tools: priority::TOOLS, run: |args| Box::pin(priority::run(args)) },
     Bench { name: "idle", tools: idle::TOOLS, run: |_| Box::pin(idle::run()) },
     Bench { name: "listeners", tools: listeners::TOOLS, run: |args| Box::pin(listeners::run(args)) },

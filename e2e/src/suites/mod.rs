@@ -3,6 +3,7 @@
 use crate::runner::Suite;
 
 mod cache;
+mod commands;
 pub(crate) mod faults;
 mod listeners;
 mod operator;
@@ -22,6 +23,7 @@ pub fn all() -> Vec<Suite> {
         priority::suite(),
         peering::suite(),
         listeners::suite(),
+        commands::suite(),
     ];
     suites.extend(faults::suites());
     suites.extend(ship::suites());

@@ -92,7 +92,7 @@ impl Certificates {
                 faulty(
                     before,
                     Reason::InvalidCertificateRef,
-                    format!("{source} must be corrected: {why}{meanwhile}"),
+                    format!("{source} is not usable, as {why}: correct or issue it again{meanwhile}"),
                 )
             }
         };

@@ -15,7 +15,7 @@ use crate::{
 mod checks;
 mod churn;
 mod controls;
-mod dice;
+pub(crate) mod dice;
 mod inject;
 mod kinds;
 mod knobs;

@@ -111,6 +111,14 @@ fn each_fault_of_a_hand_made_link_is_found_at_its_layer() {
 }
 
 #[test]
+fn a_reply_that_takes_another_way_is_lost() {
+    let mut world = hand_made();
+    let reroute = "{priority: 31500, match: 'ip4.dst == 10.1.0.0/16', action: reroute, nextHopIP: 10.0.0.10}";
+    world.patch_vpc("hub", &format!("spec: {{policyRoutes: [{reroute}]}}"));
+    assert_eq!(dropped(&world, None, "10.0.0.2").unwrap().0, Direction::Back);
+}
+
+#[test]
 fn a_routing_loop_ends() {
     let mut world = hand_made();
     world.patch_vpc("hub", "spec: {staticRoutes: [{cidr: 0.0.0.0/0, nextHopIP: 169.254.9.2}]}");

@@ -78,6 +78,18 @@ impl<'n> Walk<'n> {
                 self.journal
                     .stop(Layer::Route, || [why(), "give one of the two subnets another range".into()])
             }
+            Some(detour @ (Arrival::Gateway(..) | Arrival::External(_))) => {
+                let why = || format!("it is handed to {detour}");
+                if matches!(arrival, Arrival::Workload(..)) {
+                    let fix = format!(
+                        "give the reply the way that the packet took, with a route or a policy for {source}"
+                    );
+                    self.journal.stop(Layer::Route, || [why() + ", which never saw the packet", fix])
+                } else {
+                    self.journal.doubt(Layer::Route, why);
+                    back
+                }
+            }
             back => back,
         };
         (Some(arrival), is_back.is_some())

@@ -1,0 +1,75 @@
+//! What marline has done to a cluster, read from the objects without any code of the commands.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::{get, items, name, text};
+use crate::rig::Cluster;
+
+/// A section of a plan, an object, and what a line about it must mention.
+pub type Effect = (&'static str, String, Vec<String>);
+
+pub async fn read(cluster: &Cluster) -> Result<BTreeSet<Effect>> {
+    let mut effects = BTreeSet::new();
+    for object in get(cluster, "vpcs,subnets,services,listenersets,namespaces,secrets,configmaps").await? {
+        let mut add = |section, words: &[&Value]| {
+            let word = |value: &&Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+            effects.insert((section, name(&object), words.iter().map(word).collect()));
+        };
+        let (spec, status) = (&object["spec"], &object["status"]);
+        items(&spec["vpcPeerings"]).iter().for_each(|it| add("links", &[&it["localConnectIP"]]));
+        items(&spec["staticRoutes"]).iter().for_each(|it| add("routes", &[&it["cidr"], &it["nextHopIP"]]));
+        items(&spec["allowSubnets"]).iter().for_each(|it| add("rules", &[it]));
+        for rule in [&spec["policyRoutes"], &spec["acls"]].into_iter().flat_map(items) {
+            add("rules", &[&rule["priority"], &rule["action"], &rule["match"]]);
+        }
+        for port in items(&spec["ports"]).iter().filter(|it| text(&it["name"]).starts_with("marline-")) {
+            add("ports", &[&format!("{}/{}", port["port"], text(&port["protocol"])).into()]);
+        }
+        for listener in items(&status["listeners"])
+            .iter()
+            .filter(|it| is(it, "Accepted", "True") && is(it, "Conflicted", "False"))
+        {
+            add("listeners", &[&listener["name"], &listener["protocol"], &listener["port"]]);
+        }
+        if is(status, "marline.dev/Served", "True") {
+            add("listeners", &items(&spec["ports"]).iter().map(|it| &it["port"]).collect::<Vec<_>>());
+        }
+        for (key, value) in object["metadata"]["annotations"].as_object().into_iter().flatten() {
+            match text(value).split_once(':') {
+                _ if key == "cilium.io/ces-namespace" && value == "priority" => add("priorities", &[]),
+                Some((_, label)) if key.starts_with("cache.marline.dev/") => add("labels", &[&label.into()]),
+                _ => {}
+            }
+        }
+    }
+    Ok(effects)
+}
+
+fn is(status: &Value, type_: &str, wanted: &str) -> bool {
+    items(&status["conditions"]).iter().any(|it| it["type"] == type_ && it["status"] == wanted)
+}
+
+/// Fails unless a plan lists what came to differ, and nothing else. Who reaches whom is OVN's to confirm.
+pub fn ensure_planned(plan: &Value, before: &BTreeSet<Effect>, after: &BTreeSet<Effect>) -> Result<()> {
+    let mut unmatched: Vec<_> =
+        items(&plan["changes"]).iter().filter(|it| it["section"] != "reach").collect();
+    let added = after.difference(before).map(|effect| ("added", effect));
+    let mut made: Vec<_> = added.chain(before.difference(after).map(|effect| ("removed", effect))).collect();
+    // The most specific first, so that a bare CIDR does not take a rule that mentions it.
+    made.sort_by_key(|(_, (_, _, words))| std::cmp::Reverse(words.concat().len()));
+    for (change, (section, object, words)) in &made {
+        let at = unmatched.iter().position(|it| {
+            (&it["change"], &it["section"]) == (&(*change).into(), &(*section).into())
+                && name(&it["object"]) == *object
+                && words.iter().all(|word| text(&it["detail"]).contains(word))
+        });
+        let Some(at) = at else { anyhow::bail!("not in the plan: {change} {section} {object} {words:?}") };
+        unmatched.remove(at);
+    }
+    ensure!(unmatched.is_empty(), "planned, and not done: {unmatched:#?}");
+    ensure!(made.len() > 10, "only {} changes were compared", made.len());
+    Ok(())
+}
