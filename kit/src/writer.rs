@@ -121,6 +121,10 @@ impl Writer {
         &self.client
     }
 
+    pub(crate) fn leadership(&self) -> Leadership {
+        self.leadership.clone()
+    }
+
     pub(crate) fn manager(&self) -> &'static str {
         self.manager
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tracing::info;
 
-use super::{Reason, Verdict, stamp};
+use super::{Reason, Verdict, stalled, stamp};
 use crate::{Error, Key, Kind, Severity, Store, Version, Writer, writer::collection};
 
 /// A list in a status whose entries have conditions of their own, and the fields that identify an entry.
@@ -29,8 +29,12 @@ pub struct StatusWriter<K> {
 }
 
 impl<K: Kind + HasStatus<Status: Serialize + Sync> + Send> StatusWriter<K> {
-    /// A writer for the objects in `store`.
-    pub fn new(writer: Writer, store: &Store<K>) -> Self {
+    /// A writer for the objects in `store`. From now on, those that are stalled also show in the metrics.
+    pub fn new(writer: Writer, store: &Store<K>) -> Self
+    where
+        K: 'static,
+    {
+        stalled::export(store.clone(), writer.leadership());
         Self { writer, store: store.clone(), nested: None, unwritable: Mutex::default() }
     }
 
@@ -93,7 +97,7 @@ impl<K: Kind + HasStatus<Status: Serialize + Sync> + Send> StatusWriter<K> {
     }
 }
 
-fn conditions(holder: &Value) -> Vec<Condition> {
+pub(super) fn conditions(holder: &Value) -> Vec<Condition> {
     Vec::deserialize(&holder["conditions"]).unwrap_or_default()
 }
 
