@@ -93,15 +93,17 @@ mod tests {
     #[test]
     fn the_committed_files_are_current() {
         let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../crds");
+        let listed = std::fs::read_to_string(folder.join("Kustomization")).unwrap();
         for crd in crds() {
             let file = format!("{}.yaml", crd.name_any());
+            assert!(listed.contains(&file), "add {file} to crds/Kustomization");
             let committed = std::fs::read_to_string(folder.join(&file)).unwrap_or_default();
             assert!(
                 committed == crd_manifest(&crd).unwrap(),
                 "crds/{file} is stale: run `cargo run --bin marline -- crds --output-dir crds`"
             );
         }
-        assert_eq!(folder.read_dir().unwrap().count(), crds().len(), "crds/ holds a file of no kind");
+        assert_eq!(folder.read_dir().unwrap().count(), crds().len() + 1, "crds/ holds a file of no kind");
     }
 
     #[test]

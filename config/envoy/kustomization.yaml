@@ -1,0 +1,6 @@
+# One fleet of Envoys. See docs/fleets.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - deployment.yaml
+  - fleet.yaml

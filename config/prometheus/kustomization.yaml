@@ -1,0 +1,6 @@
+# Needs the Prometheus Operator's CRDs.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - monitor.yaml
+  - alerts.yaml

@@ -1,0 +1,10 @@
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: marline
+  namespace: marline-system
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: marline}
+  podMetricsEndpoints:
+    - {port: http, path: /metrics}
