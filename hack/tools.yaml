@@ -70,3 +70,54 @@ openssl:
   versions: ["OpenSSL 3."]
   conda: [openssl=3]
   apt: [openssl]
+
+actionlint:
+  programs: {actionlint: [--version]}
+  conda: [actionlint=1.7.12]
+
+git:
+  programs: {git: [--version]}
+  conda: [git]
+
+# The one program is also the controller and the repo server.
+argocd:
+  programs: {argocd: [version, --client]}
+  versions: [v3.4.]
+  conda: [argocd-cli=3.4.3]
+
+redis:
+  programs: {redis-server: [--version]}
+  conda: [redis-server=8.8.0]
+
+kustomize:
+  programs: {kustomize: [version]}
+  versions: [v5.]
+  conda: [kustomize=5.8.1]
+
+# conda-forge's has no promtool.
+prometheus:
+  programs: {prometheus: [--version], promtool: [--version]}
+  apt: [prometheus]
+
+kind:
+  programs: {kind: [version]}
+  versions: [v0.31.]
+  conda: [kubernetes-kind=0.31.0]
+
+tilt:
+  programs: {tilt: [version]}
+  conda: [tilt=0.36.3]
+
+# What hack/node/build puts in a node, besides the package kubernetes.
+node:
+  programs:
+    kubeadm: [version]
+    kubelet: [--version]
+    kube-proxy: [--version]
+    kube-scheduler: [--version]
+  versions: [v1.34.]
+  conda: [kubernetes-node=1.34.3, kubernetes-server=1.34.3]
+
+coredns:
+  programs: {coredns: [-version]}
+  conda: [coredns=1.8.4]

@@ -1,4 +1,4 @@
-//! The command behind `hack/test`, `hack/demo` and `hack/bench`.
+//! The command behind `hack/test`, `hack/demo`, `hack/bench` and `hack/kind`.
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use marline_e2e::{
     benches, demo,
+    rig::kind,
     runner::{self, Job, Selection},
     tools::{self, Tool},
 };
@@ -28,6 +29,9 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         args: Vec<String>,
     },
+    /// Manage a kind cluster for development.
+    #[command(subcommand)]
+    Kind(kind::Action),
     /// Install the outside programs that are missing.
     Install {
         /// All of them when none is named.
@@ -45,6 +49,7 @@ async fn run(command: Command) -> Result<bool> {
             let tools = benches::find(&name)?.tools;
             runner::attached(&Job::Bench { name, args }, tools).await
         }
+        Command::Kind(action) => action.run().await,
         Command::Install { tools } => {
             tools::ensure(if tools.is_empty() { Tool::value_variants() } else { &tools }).map(|()| true)
         }

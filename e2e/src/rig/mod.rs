@@ -11,12 +11,15 @@ use std::{
 
 use anyhow::{Context, Result};
 
+pub mod argocd;
 pub mod audit;
 pub mod cilium;
 mod cluster;
 mod envoy;
 pub mod http;
+pub mod kind;
 pub mod kube_ovn;
+pub mod mounts;
 pub mod net;
 mod operator;
 pub mod ovn;

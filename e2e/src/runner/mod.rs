@@ -13,14 +13,17 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt, stream};
 
 use crate::{
+    rig::kind,
     suites,
     tools::{self, Tool},
 };
 
+mod janitor;
 mod report;
 mod sandbox;
 mod suite;
 
+use janitor::Janitor;
 pub use sandbox::{Job, inside};
 pub(crate) use suite::tests;
 pub use suite::{Suite, Test};
@@ -108,7 +111,10 @@ async fn run_test(test: &Test, keep_logs: bool) -> (&str, bool) {
 
 async fn run_captured(test: &Test, folder: &Path) -> Result<()> {
     let output = File::create(folder.join(report::OUTPUT))?;
-    let mut command = sandbox::command(&Job::Test { name: test.name.clone() }, folder)?;
+    let name = test.name.clone();
+    let job = if test.uses_docker { Job::DockerTest { name } } else { Job::Test { name } };
+    let _janitor = test.uses_docker.then(|| Janitor::start(&kind::run_name(folder))).transpose()?;
+    let mut command = sandbox::command(&job, folder)?;
     command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
     let status = tokio::time::timeout(test.timeout, command.status())
         .await
@@ -136,6 +142,9 @@ fn prepare(needed: &[Tool]) -> Result<()> {
             .write(true)
             .open("/dev/net/tun")
             .context("Open vSwitch needs read and write access to /dev/net/tun")?;
+    }
+    if needed.contains(&Tool::Kind) {
+        kind::prepare()?;
     }
     tools::ensure(&[Tool::Ip])?;
     tools::ensure(needed)

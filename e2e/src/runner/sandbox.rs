@@ -9,10 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use nix::{
-    mount::{MsFlags, mount},
-    unistd::geteuid,
-};
+use nix::unistd::geteuid;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
@@ -40,6 +37,11 @@ pub enum Job {
         /// Its full name.
         name: String,
     },
+    /// One test that uses Docker's engine, and so shares the machine's network and `/run`.
+    DockerTest {
+        /// Its full name.
+        name: String,
+    },
     /// The demo.
     Demo {
         /// Whether a shell follows it.
@@ -61,19 +63,19 @@ pub(super) fn folder() -> Result<TempDir> {
     tempfile::Builder::new().prefix("marline-e2e-").tempdir_in(parent).context("making a temporary folder")
 }
 
-fn unshare() -> std::process::Command {
+fn unshare(own_network: bool) -> std::process::Command {
     let mut command = std::process::Command::new("setpriv");
     command.args(["--pdeathsig", "KILL", "unshare"]);
     if !geteuid().is_root() {
         command.args(["--user", "--map-root-user"]);
     }
-    command.args(["--net", "--mount", "--pid", "--mount-proc", "--kill-child"]);
+    command.args(own_network.then_some("--net")).args(["--mount", "--pid", "--mount-proc", "--kill-child"]);
     command
 }
 
 /// Fails with the reason when this machine does not allow the namespaces.
 pub(super) fn probe() -> Result<()> {
-    let output = unshare().arg("true").output().context("install util-linux, for setpriv and unshare")?;
+    let output = unshare(true).arg("true").output().context("install util-linux, for setpriv and unshare")?;
     ensure!(
         output.status.success(),
         "cannot make namespaces ({}); run as root, or allow unprivileged user namespaces",
@@ -84,7 +86,7 @@ pub(super) fn probe() -> Result<()> {
 
 /// The command that runs `job`. Spawn it from the main thread: it dies with the thread that started it.
 pub(super) fn command(job: &Job, folder: &Path) -> Result<tokio::process::Command> {
-    let mut command = tokio::process::Command::from(unshare());
+    let mut command = tokio::process::Command::from(unshare(!matches!(job, Job::DockerTest { .. })));
     command.arg(env::current_exe()?).arg("inside").arg(folder).arg(serde_json::to_string(job)?);
     command.env("PATH", tools::search_path()?).kill_on_drop(true);
     for (name, _) in env::vars_os() {
@@ -99,14 +101,16 @@ pub(super) fn command(job: &Job, folder: &Path) -> Result<tokio::process::Comman
 /// Furnishes the new namespaces, runs `job`, and then the checks that every job gets.
 pub async fn inside(folder: PathBuf, job: Job) -> Result<()> {
     ensure!(std::process::id() == 1, "`inside` is the runner's own command; use test, demo or bench");
-    mount(Some("tmpfs"), rig::RUN, Some("tmpfs"), MsFlags::empty(), None::<&str>).context("mounting /run")?;
     rig::set_folder(folder);
-    rig::net::ip("link set lo up").await?;
+    if !matches!(job, Job::DockerTest { .. }) {
+        rig::mounts::tmpfs(Path::new(rig::RUN))?;
+        rig::net::ip("link set lo up").await?;
+    }
     #[expect(deprecated, reason = "ring is the provider that kube brings")]
     rustls::crypto::ring::default_provider().install_default().ok();
 
     let outcome = match job {
-        Job::Test { name } => {
+        Job::Test { name } | Job::DockerTest { name } => {
             let suites = suites::all();
             let test = suites.iter().flat_map(Suite::tests).find(|test| test.name == name);
             (test.with_context(|| format!("there is no test {name}"))?.body)().await

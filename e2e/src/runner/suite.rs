@@ -25,12 +25,18 @@ pub struct Test {
     pub(super) name: String,
     pub(super) timeout: Duration,
     pub(super) body: Body,
+    pub(super) uses_docker: bool,
 }
 
 impl Test {
     /// A test with the usual time limit.
     pub fn new(name: &str, body: Body) -> Self {
-        Self { name: name.split_whitespace().collect(), timeout: Duration::from_mins(3), body }
+        Self {
+            name: name.split_whitespace().collect(),
+            timeout: Duration::from_mins(3),
+            body,
+            uses_docker: false,
+        }
     }
 
     /// Sets the time limit.
@@ -52,6 +58,7 @@ impl Suite {
     pub fn new(name: &'static str, tools: &'static [Tool], mut tests: Vec<Test>) -> Self {
         for test in &mut tests {
             test.name = format!("{name}::{}", test.name);
+            test.uses_docker = tools.contains(&Tool::Kind);
         }
         Self { name, tools, tests }
     }

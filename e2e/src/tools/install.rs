@@ -5,7 +5,7 @@ use std::{
     fs::{self, Permissions},
     io,
     os::unix::fs::PermissionsExt,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
@@ -102,12 +102,16 @@ fn pip(program: &str, root: &Path, requirement: &str) -> Result<()> {
     Ok(())
 }
 
-fn write_launcher(root: &Path, program: &str) -> Result<()> {
-    let target = PROGRAM_FOLDERS
+pub(super) fn unpacked(root: &Path, program: &str) -> Result<PathBuf> {
+    PROGRAM_FOLDERS
         .iter()
         .map(|folder| root.join(folder).join(program))
         .find(|path| path.is_file() && path.canonicalize().is_ok_and(|real| real.starts_with(root)))
-        .with_context(|| format!("{} holds no {program}", root.display()))?;
+        .with_context(|| format!("{} holds no {program}", root.display()))
+}
+
+fn write_launcher(root: &Path, program: &str) -> Result<()> {
+    let target = unpacked(root, program)?;
     fs::set_permissions(&target, Permissions::from_mode(0o755))?;
 
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));

@@ -36,6 +36,18 @@ pub enum Tool {
     Ip,
     /// ShellCheck.
     Shellcheck,
+    /// actionlint.
+    Actionlint,
+    /// Argo CD, with Redis, Git and Kustomize.
+    ArgoCd,
+    /// Prometheus and promtool.
+    Prometheus,
+    /// kind. It needs a Docker engine, which is not installed here.
+    Kind,
+    /// The programs of a kind node that is assembled from packages.
+    Node,
+    /// Tilt.
+    Tilt,
 }
 
 impl Tool {
@@ -48,6 +60,12 @@ impl Tool {
             Self::Openssl => &["openssl"],
             Self::Ip => &["iproute2"],
             Self::Shellcheck => &["shellcheck"],
+            Self::Actionlint => &["actionlint"],
+            Self::ArgoCd => &["argocd", "redis", "git", "kustomize"],
+            Self::Prometheus => &["prometheus"],
+            Self::Kind => &["kind"],
+            Self::Node => &["node", "coredns"],
+            Self::Tilt => &["tilt"],
         }
     }
 }
@@ -99,6 +117,17 @@ pub fn search_path() -> Result<OsString> {
     let inherited = env::var_os("PATH").unwrap_or_default();
     let folders = [folder().join("bin")].into_iter().chain(env::split_paths(&inherited));
     Ok(env::join_paths(folders.chain(["/usr/sbin".into(), "/sbin".into()]))?)
+}
+
+/// The file of a program itself, where `PATH` may lead to its launcher.
+pub fn locate(program: &str) -> Result<PathBuf> {
+    let path = search_path()?;
+    let found = env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file());
+    let found = found.with_context(|| format!("{program} is not on PATH"))?;
+    match pinned()?.iter().find(|(_, package)| package.programs.contains_key(program)) {
+        Some((name, _)) if found.starts_with(folder()) => install::unpacked(&folder().join(name), program),
+        _ => Ok(found),
+    }
 }
 
 /// Installs whatever `tools` lack, or says what to install.

@@ -61,7 +61,12 @@ impl Backend {
 
     /// Starts one on an address that is added to the sandbox.
     pub async fn start_at(name: &str, address: IpAddr) -> Result<Self> {
-        let backend = Self { name: name.into(), address: net::add_address(address).await? };
+        Self::listen(name, net::add_address(address).await?).await
+    }
+
+    /// Starts one on an address that is local already.
+    pub async fn listen(name: &str, address: IpAddr) -> Result<Self> {
+        let backend = Self { name: name.into(), address };
         let [http, grpc, tcp, udp, _] = PORTS.map(|(_, _, port, _)| (address, port));
         backend.accept(TcpListener::bind(http).await?, |backend, stream| async move {
             let service = service_fn(|request| backend.clone().respond(request));

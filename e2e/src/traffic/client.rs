@@ -41,7 +41,7 @@ pub async fn connect(address: SocketAddr) -> Result<Connection> {
 
 /// Sends one datagram and returns the answer.
 pub async fn datagram(address: SocketAddr, text: &str) -> Result<String> {
-    let socket = UdpSocket::bind((address.ip(), 0)).await?;
+    let socket = UdpSocket::bind(if address.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).await?;
     socket.connect(address).await?;
     socket.send(text.as_bytes()).await?;
     let mut buffer = vec![0; 65_536];

@@ -37,7 +37,12 @@ impl KubeOvn {
 
     /// Like [`KubeOvn::start`] without OVN: it validates, fills gateways and sets status.
     pub async fn status_only(cluster: &Cluster) -> Result<Self> {
-        Self::spawn(Controller::new(cluster.client(), None)).await
+        Self::status_only_through(cluster.client()).await
+    }
+
+    /// [`KubeOvn::status_only`] for any cluster.
+    pub async fn status_only_through(client: kube::Client) -> Result<Self> {
+        Self::spawn(Controller::new(client, None)).await
     }
 
     async fn spawn(controller: Controller) -> Result<Self> {

@@ -1,7 +1,46 @@
-//! What is shipped, on kind and under Argo CD.
+//! What is shipped: on kind, under Argo CD, and beside Prometheus.
 
-use crate::runner::Suite;
+use crate::{
+    runner::{Suite, tests},
+    tools::Tool,
+};
+
+mod alerts;
+mod health;
+mod kind;
+mod manifests;
+mod package;
+mod sync;
 
 pub fn suites() -> Vec<Suite> {
-    Vec::new()
+    use kind::from_install_to_uninstall_and_under_tilt;
+    vec![
+        Suite::new(
+            "kind",
+            &[Tool::Kind, Tool::Tilt],
+            tests![from_install_to_uninstall_and_under_tilt => 1200],
+        ),
+        Suite::new(
+            "argocd",
+            &[Tool::Kubernetes, Tool::ArgoCd, Tool::Envoy],
+            tests![
+                sync::a_list_in_git_is_reported_and_not_fought_over => 300,
+                sync::the_samples_sync_and_stay_at_rest,
+                sync::a_peering_follows_its_commits,
+                sync::the_operator_installs_from_git,
+                health::each_kind_follows_the_status_table,
+            ],
+        ),
+        Suite::new(
+            "ship",
+            &[Tool::Kubernetes, Tool::Prometheus, Tool::Envoy],
+            tests![
+                alerts::each_alert_fires_and_clears,
+                alerts::only_the_leader_reports_what_is_stalled,
+                manifests::pods_are_restricted_and_tenants_get_only_their_own,
+                manifests::peering_only_reads_no_tenants_secret,
+                package::the_archive_runs_outside_the_checkout,
+            ],
+        ),
+    ]
 }

@@ -1,0 +1,47 @@
+//! The health checks, under Argo CD's own evaluator.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use tokio::process::Command;
+
+use crate::rig::{process::output, repo, write_file};
+
+fn status(generation: i64, conditions: &[(&str, &str)]) -> Value {
+    let condition =
+        |(type_, status)| json!({"type": type_, "status": status, "reason": "Why", "message": "the fix"});
+    let conditions: Vec<_> = conditions.iter().copied().map(condition).collect();
+    json!({"observedGeneration": generation, "conditions": conditions})
+}
+
+pub async fn each_kind_follows_the_status_table() -> Result<()> {
+    const UNSEEN: &str = "marline has not seen this generation yet";
+    let settings = output(Command::new("kustomize").arg("build").arg(repo("config/argocd/health"))).await?;
+    let settings = write_file("argocd-cm.yaml", settings)?;
+    let stalled = [("Ready", "False"), ("Stalled", "True")];
+    let table = [
+        (status(2, &[("Isolated", "False"), ("Ready", "True")]), "Healthy", "Why: the fix"),
+        (status(2, &[("Ready", "False")]), "Progressing", "Why: the fix"),
+        (status(2, &stalled), "Degraded", "Why: the fix"),
+        (status(1, &[("Ready", "True")]), "Progressing", UNSEEN),
+        (status(1, &stalled), "Progressing", UNSEEN),
+        (json!({"observedGeneration": -1}), "Progressing", UNSEEN),
+        (Value::Null, "Progressing", UNSEEN),
+    ];
+    for crd in marline_api::crds() {
+        for (status, health, message) in &table {
+            let object = json!({
+                "apiVersion": "marline.dev/v1alpha1", "kind": crd.spec.names.kind,
+                "metadata": {"name": "any", "generation": 2}, "status": status,
+            });
+            let mut evaluate = Command::new("argocd");
+            evaluate.args(["admin", "settings", "resource-overrides", "health"]);
+            evaluate
+                .arg(write_file("object.json", object.to_string())?)
+                .arg("--argocd-cm-path")
+                .arg(&settings);
+            let verdict = output(&mut evaluate).await?;
+            ensure!(verdict == format!("STATUS: {health}\nMESSAGE: {message}\n"), "{object} gives {verdict}");
+        }
+    }
+    Ok(())
+}
