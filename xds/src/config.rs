@@ -39,7 +39,7 @@ pub(crate) struct Config {
 
 struct Placed {
     needs: Arc<Needs>,
-    sockets: Vec<Socket>,
+    sockets: Box<[Socket]>,
 }
 
 struct Entry {
@@ -166,7 +166,7 @@ impl Config {
         keys.shrink_to_fit();
         Placed {
             needs: Arc::new(Needs { site: id.clone(), keys, version: Version::of_all(versions) }),
-            sockets,
+            sockets: sockets.into(),
         }
     }
 

@@ -97,20 +97,43 @@ impl fmt::Display for Version {
 /// An encoded message, or some fields of one.
 pub(crate) struct Encoded {
     pub version: Version,
-    pub bytes: Box<[u8]>,
+    bytes: Bytes,
+}
+
+/// A joined message shares its parts, and is in one piece only while it is being sent.
+#[derive(Clone)]
+enum Bytes {
+    Whole(Arc<[u8]>),
+    Joined(Arc<[Self]>),
+}
+
+impl Bytes {
+    fn len(&self) -> usize {
+        match self {
+            Self::Whole(bytes) => bytes.len(),
+            Self::Joined(parts) => parts.iter().map(Self::len).sum(),
+        }
+    }
+
+    fn append_to(&self, buffer: &mut Vec<u8>) {
+        match self {
+            Self::Whole(bytes) => buffer.extend_from_slice(bytes),
+            Self::Joined(parts) => parts.iter().for_each(|part| part.append_to(buffer)),
+        }
+    }
 }
 
 impl Encoded {
     pub fn new(message: &impl Message) -> Self {
-        let bytes = message.encode_to_vec().into_boxed_slice();
-        Self { version: Version::of(&bytes), bytes }
+        let bytes = message.encode_to_vec();
+        Self { version: Version::of(&bytes), bytes: Bytes::Whole(bytes.into()) }
     }
 
     /// Protobuf messages merge when their encodings are joined, so a port with thousands of sites is put
     /// together without encoding or hashing any of them again.
     pub fn join(parts: &[&Self]) -> Self {
-        let bytes: Vec<&[u8]> = parts.iter().map(|part| &*part.bytes).collect();
-        Self { version: Version::of_all(parts.iter().map(|part| part.version)), bytes: bytes.concat().into() }
+        let bytes = Bytes::Joined(parts.iter().map(|part| part.bytes.clone()).collect());
+        Self { version: Version::of_all(parts.iter().map(|part| part.version)), bytes }
     }
 }
 
@@ -129,13 +152,12 @@ impl Resource {
     }
 
     pub fn to_wire(&self) -> discovery::Resource {
+        let mut value = Vec::with_capacity(self.content.bytes.len());
+        self.content.bytes.append_to(&mut value);
         discovery::Resource {
             name: self.key.name.to_string(),
             version: self.version().to_string(),
-            resource: Some(Any {
-                type_url: self.key.kind.type_url().to_owned(),
-                value: self.content.bytes.to_vec(),
-            }),
+            resource: Some(Any { type_url: self.key.kind.type_url().to_owned(), value }),
             ..Default::default()
         }
     }

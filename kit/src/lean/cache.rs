@@ -14,7 +14,7 @@ use super::{
     Cached, Lean, Record, Records, labelled, labeller, metadata,
     metrics::Metrics,
     state::{Flight, Lookup, State, Trust, Whole},
-    weight::weigh,
+    weight::whole,
 };
 use crate::{Controller, Error, Key, Queue, Version};
 
@@ -64,7 +64,7 @@ impl<K: Cached> LeanCache<K> {
         cache
     }
 
-    /// The whole object, or `None` if the API server has said that there is none.
+    /// The whole object less its `managedFields`, or `None` if the API server has said that there is none.
     ///
     /// The answer is never older than the metadata watch. It comes from memory if that holds the current
     /// version, and otherwise from one live read that all callers share; while the watch is broken, always
@@ -214,6 +214,5 @@ async fn read_live<K: Cached>(client: &Client, key: &Key) -> Result<Option<Whole
             error.column()
         ))
     })?;
-    let weight = weigh(&object);
-    Ok(Some((Arc::new(object), weight)))
+    Ok(Some(whole(object)))
 }

@@ -1,6 +1,6 @@
 //! The watches on tracking labels, which bring whole objects before they are read.
 
-use std::{pin::pin, sync::Arc};
+use std::pin::pin;
 
 use futures::{FutureExt, future::join_all};
 use kube::{Api, Resource, runtime::watcher};
@@ -8,7 +8,7 @@ use kube::{Api, Resource, runtime::watcher};
 use super::{
     Cached, LeanCache, Tracking,
     state::{State, Trust},
-    weight::weigh,
+    weight::whole,
 };
 use crate::{
     Key, Version,
@@ -68,8 +68,8 @@ impl<K: Cached> Sink for Supplier<K> {
     /// One that does not parse is left to the live read, which can tell its caller.
     fn put(&mut self, object: Decoded<K>) {
         if let Ok(object) = object.0 {
-            let (key, weight) = (Key::of(&object), weigh(&object));
-            self.0.update(|state| state.offer(&key, (Arc::new(object), weight)));
+            let (key, whole) = (Key::of(&object), whole(object));
+            self.0.update(|state| state.offer(&key, whole));
         }
     }
 

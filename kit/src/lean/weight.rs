@@ -1,16 +1,29 @@
 //! How much memory an object takes, for any kind.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    sync::Arc,
+};
 
+use kube::Resource;
 use serde::Serialize;
 use serde_json::{Serializer, ser::Formatter};
+
+use super::state::Whole;
 
 /// What an entry of a map or list costs besides its text: its slot in a half-empty node, and two allocations.
 const ENTRY: [u8; 160] = [0; 160];
 
+/// An object as it is held, and its weight. Its `managedFields` go: they often outweigh all the rest.
+pub fn whole<K: Resource + Serialize>(mut object: K) -> Whole<K> {
+    object.meta_mut().managed_fields = None;
+    let weight = weigh(&object);
+    (Arc::new(object), weight)
+}
+
 /// An estimate that errs high: the length of the JSON, and more for each entry, so that an object of many
 /// tiny keys cannot slip under the budget.
-pub fn weigh<K: Serialize>(object: &K) -> u64 {
+fn weigh<K: Serialize>(object: &K) -> u64 {
     let mut scale = Scale(size_of::<K>());
     match object.serialize(&mut Serializer::with_formatter(&mut scale, Padded)) {
         Ok(()) => scale.0 as u64,

@@ -54,7 +54,7 @@ pub(crate) struct Share {
     pub role: Role,
     pub content: Encoded,
     /// The secrets without which it must not be sent.
-    pub secrets: Vec<Key>,
+    pub secrets: Box<[Key]>,
 }
 
 /// A translated site.
