@@ -106,8 +106,8 @@ pub async fn the_samples_sync_and_stay_at_rest() -> Result<()> {
         .await?;
     application.syncs_to("Healthy").await?;
     scene.ensure_links(1).await?;
-    eventually("the set has the fleet's address", || async {
-        ensure!(cluster.kubectl(&["get", "mls", "-A"]).await?.contains("198.51.100.7"));
+    eventually("the set and the fleet have the address", || async {
+        ensure!(cluster.kubectl(&["get", "mls,efleet", "-A"]).await?.matches("198.51.100.7").count() == 2);
         Ok(())
     })
     .await?;

@@ -1,6 +1,6 @@
 //! The whole log of every pod that the operator has run in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, btree_map::Entry};
 
 use anyhow::{Result, ensure};
 
@@ -21,7 +21,7 @@ impl Logs {
     /// Follows the pods that are new. A log goes with its pod, so call this after each rollout.
     pub async fn follow(&mut self, kind: &Kind) -> Result<()> {
         for pod in pods(kind, "marline").await? {
-            if !self.0.contains_key(&pod) {
+            if let Entry::Vacant(slot) = self.0.entry(pod.clone()) {
                 let mut command = kind.command("kubectl")?;
                 command.args(["logs", "--follow", "-n", SYSTEM, &pod]);
                 let follower = Process::spawn(&pod, command.into_std())?;
@@ -30,7 +30,7 @@ impl Logs {
                     Ok(())
                 })
                 .await?;
-                self.0.insert(pod, follower);
+                slot.insert(follower);
             }
         }
         Ok(())
