@@ -28,6 +28,8 @@ pub enum Reason {
     UnknownField,
     InvalidValue,
     DuplicateObject,
+    NotPruned,
+    UnreadableBase,
     ListSetInGit,
     SyncWaveMismatch,
     Forbidden,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use marline_api::DnsLabel;
 
 use crate::{
-    finding::Finding,
+    finding::{Finding, Reason, Severity},
     input::STDIN,
     rehearsal::{Rehearsal, Settings, Verdicts},
     run,
@@ -77,11 +77,21 @@ impl Args {
         let mut git = read(&self.paths)?;
         // A renderer that failed upstream in a pipe must not pass for a clean commit.
         ensure!(
-            self.paths.is_empty() || git.manifests > 0 || !git.findings.is_empty() || !base.is_empty(),
+            self.paths.is_empty()
+                || git.manifests > 0
+                || !git.findings.is_empty()
+                || (!base.is_empty() && self.paths.iter().all(|path| path.is_dir())),
             "the input holds no Kubernetes object: give files or folders of manifests, named *.yaml, *.yml or *.json"
         );
-        let base = (!base.is_empty()).then(|| read(base)).transpose()?.map(|base| base.world);
+        let base = (!base.is_empty()).then(|| read(base)).transpose()?;
         let mut findings = Vec::new();
+        if let Some(error) =
+            base.iter().flat_map(|base| &base.findings).find(|it| it.severity == Severity::Error)
+        {
+            let message = "the base has an error here, so some of the changes may not be new: see `marline check` on the base";
+            findings.push(Finding::warning(Reason::UnreadableBase, message).at(error.location.clone()));
+        }
+        let base = base.map(|base| base.world);
         let before = match (&cluster, &base) {
             (Some((runtime, client)), _) => Some(runtime.block_on(live::read(
                 client,

@@ -147,6 +147,9 @@ pub struct SubnetSpec {
     /// Whether traffic with other networks is dropped unless allowed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub private: bool,
+    /// Whether traffic within it is allowed whatever `acls` below priority 1900 say.
+    #[serde(default, rename = "allowEWTraffic", skip_serializing_if = "std::ops::Not::not")]
+    pub allow_ew_traffic: bool,
     /// The networks that a private subnet may talk with.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub allow_subnets: Vec<String>,

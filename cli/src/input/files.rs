@@ -14,6 +14,7 @@ use super::{File, Location, MAX_BYTES, Refusal, template};
 use crate::finding::{Finding, Reason};
 
 pub const STDIN: &str = "-";
+pub const STDIN_NAME: &str = "<stdin>";
 
 pub fn read(paths: &[PathBuf], findings: &mut Vec<Finding>) -> Result<Vec<File>, Refusal> {
     let mut finder = Finder { found: Vec::new(), seen: HashSet::new(), bytes: 0, findings };
@@ -22,7 +23,7 @@ pub fn read(paths: &[PathBuf], findings: &mut Vec<Finding>) -> Result<Vec<File>,
     }
     let (mut files, mut left) = (Vec::new(), MAX_BYTES);
     for (path, is_named) in finder.found {
-        let name = if path == Path::new(STDIN) { "<stdin>".into() } else { name(&path) };
+        let name = if path == Path::new(STDIN) { STDIN_NAME.into() } else { name(&path) };
         match contents(&path, left) {
             Ok(bytes) => {
                 left = left.checked_sub(bytes.len()).ok_or_else(|| Refusal::Bytes(name.clone()))?;

@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub use self::{
     field::Field,
-    files::STDIN,
+    files::{STDIN, STDIN_NAME},
     origin::{Location, Origin},
 };
 use self::{origin::File, yaml::Failure};

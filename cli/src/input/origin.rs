@@ -16,6 +16,8 @@ const CONTEXT: usize = 100;
 pub struct File {
     pub name: String,
     pub text: String,
+    /// Where its last line with anything on it ends.
+    end: usize,
     line_starts: OnceCell<Vec<usize>>,
     may_hold_a_secret: OnceCell<bool>,
 }
@@ -27,7 +29,7 @@ pub struct Location {
     pub column: usize,
     #[serde(skip)]
     pub excerpt: Option<Excerpt>,
-    /// Whether a template's action stands on this line, or on the one before.
+    /// Whether the value here, or the text that does not parse, holds a template's action.
     #[serde(skip)]
     pub is_templated: bool,
 }
@@ -59,7 +61,13 @@ struct Node {
 
 impl File {
     pub fn new(name: String, text: String) -> Self {
-        Self { name, text, line_starts: OnceCell::new(), may_hold_a_secret: OnceCell::new() }
+        Self {
+            end: text.trim_end().len(),
+            name,
+            text,
+            line_starts: OnceCell::new(),
+            may_hold_a_secret: OnceCell::new(),
+        }
     }
 
     /// A place of which it is not known what it is part of.
@@ -68,8 +76,17 @@ impl File {
         let is_private =
             *self.may_hold_a_secret.get_or_init(|| signs.iter().any(|sign| self.text.contains(sign)));
         // An error at the very end belongs to the last line that has anything on it.
-        let offset = offset.min(self.text.trim_end().len());
-        self.locate(offset..offset + 1, |_| !is_private)
+        let offset = self.text.floor_char_boundary(offset.min(self.end));
+        let nearby = self.text.floor_char_boundary(offset.saturating_sub(2 * CONTEXT))
+            ..self.text.ceil_char_boundary(offset + CONTEXT);
+        let (before, after) = self.text[nearby.clone()].split_at(offset - nearby.start);
+        let (earlier, start) = before.rsplit_once('\n').unwrap_or(("", before));
+        let is_templated = has_action(&format!("{start}{}", after.lines().next().unwrap_or_default()))
+            || earlier
+                .lines()
+                .next_back()
+                .is_some_and(|line| line.trim_start().starts_with("{{") && has_action(line));
+        Location { is_templated, ..self.locate(offset..offset + 1, |_| !is_private) }
     }
 
     fn locate(&self, span: Range<usize>, may_show: impl Fn(&str) -> bool) -> Location {
@@ -86,24 +103,38 @@ impl File {
         let from = text.floor_char_boundary(first.max(start.saturating_sub(CONTEXT)));
         let to = text.ceil_char_boundary(last.min(end + CONTEXT));
         let parts = [&text[from..start], &text[start..end], &text[end..to]];
-        let before = start_of(line - 1).unwrap_or_default().max(from.saturating_sub(CONTEXT));
         Location {
             file: self.name.clone(),
             line,
             column: text[first..start].chars().count() + 1,
             excerpt: may_show(&text[first..last]).then(|| Excerpt(parts.map(String::from))),
-            is_templated: text[text.floor_char_boundary(before)..to].lines().any(has_action),
+            is_templated: text[start..end].contains("{{"),
         }
     }
 }
 
-/// Unlike `{{a: 1}}`, an action starts with a field, a variable, a comment or a function with an argument.
+/// Alert rules and dashboards have `{{ $labels }}` and the like, which are not Helm's.
 fn has_action(line: &str) -> bool {
-    let action = line.split_once("{{").filter(|(before, _)| !before.contains('#')).map(|(_, action)| action);
-    action.is_some_and(|action| {
-        let first = action.trim_start_matches(['-', ' ']).split([' ', '}']).next().unwrap_or_default();
-        !first.is_empty() && !first.ends_with(':')
-    })
+    const OPENINGS: [&str; 14] = [
+        ".",
+        "-",
+        "/*",
+        "$.",
+        "if ",
+        "else",
+        "end",
+        "range ",
+        "with ",
+        "include ",
+        "template ",
+        "define ",
+        "toYaml ",
+        "tpl ",
+    ];
+    let actions = line.split('#').take(1).flat_map(|code| code.split("{{").skip(1));
+    actions
+        .map(str::trim_start)
+        .any(|action| OPENINGS.iter().any(|opening| action.starts_with(opening)) || action.contains(" ."))
 }
 
 impl Location {
@@ -122,6 +153,10 @@ impl Origin {
     pub(super) fn new(file: &Rc<File>, range: Range<usize>, holds_a_secret: bool) -> Self {
         let document = Document { file: file.clone(), range, holds_a_secret, outline: OnceCell::new() };
         Self { document: Rc::new(document), root: Field::default() }
+    }
+
+    pub fn file(&self) -> &str {
+        &self.document.file.name
     }
 
     pub fn within(&self, field: &Field) -> Self {

@@ -3,7 +3,7 @@
 //! serde-saphyr would do most of this, but it neither types scalars as kubectl does nor tells a repeated key
 //! without failing, so this sits on the same parser one level down.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Span, StrInput};
 use serde_json::{Map, Value};
@@ -126,7 +126,7 @@ impl Builder<'_> {
     }
 
     fn mapping(&mut self, depth: usize) -> Result<Value, Failure> {
-        let (mut own, mut merged) = (Map::new(), Vec::new());
+        let (mut map, mut merged) = (Map::new(), HashSet::new());
         loop {
             let (event, span) = self.events.next()?;
             if matches!(event, Event::MappingEnd) {
@@ -141,23 +141,25 @@ impl Builder<'_> {
                 other => other.to_string(),
             };
             let (event, span) = self.events.next()?;
-            match self.node(event, span, depth)? {
-                Value::Array(sources) if is_merge => {
-                    merged.extend(sources.into_iter().map(|source| (at, source)))
+            let sources = match self.node(event, span, depth)? {
+                Value::Array(sources) if is_merge => sources,
+                source if is_merge => vec![source],
+                value => {
+                    let overrides = merged.remove(&key);
+                    self.repeated.extend(map.insert(key, value).filter(|_| !overrides).map(|_| at));
+                    continue;
                 }
-                source if is_merge => merged.push((at, source)),
-                value => self.repeated.extend(own.insert(key, value).map(|_| at)),
-            }
-        }
-        for (at, source) in merged {
-            let Value::Object(source) = source else {
-                return Err(Failure::Syntax(at, "<< merges only mappings".into()));
             };
-            for (key, value) in source {
-                own.entry(key).or_insert(value);
+            // As in kubectl, a merge overrides the keys before it, and its first source the others.
+            for source in sources.into_iter().rev() {
+                let Value::Object(source) = source else {
+                    return Err(Failure::Syntax(at, "<< merges only mappings".into()));
+                };
+                merged.extend(source.keys().cloned());
+                map.extend(source);
             }
         }
-        Ok(own.into())
+        Ok(map.into())
     }
 }
 

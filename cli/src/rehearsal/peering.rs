@@ -17,6 +17,8 @@ use crate::{
 
 pub struct Peering {
     pub cluster: Cluster,
+    /// What the commit removes.
+    pruned: Option<Cluster>,
     pub statuses: BTreeMap<Key, VpcPeeringStatus>,
 }
 
@@ -42,7 +44,9 @@ impl Peering {
         };
         cluster.vpcs.set_availability(availability(Kind::Vpc));
         cluster.subnets.set_availability(availability(Kind::Subnet));
-        Self { cluster, statuses: BTreeMap::new() }
+        let pruned =
+            world.pruned.as_ref().map(|pruned| Self::load(pruned, settings, &mut Vec::new()).cluster);
+        Self { cluster, pruned, statuses: BTreeMap::new() }
     }
 
     pub fn run(&mut self, world: &World, verdicts: &mut Verdicts) {
@@ -70,19 +74,25 @@ impl Peering {
 
     /// Whether a finding rests on the absence of something that another repository may hold.
     fn is_unknown(&self, peering: &VpcPeering, found: &marline_peering::Finding) -> bool {
-        let (cluster, verdict) = (&self.cluster, &found.verdict);
+        let (known, verdict) = (|| std::iter::once(&self.cluster).chain(&self.pruned), &found.verdict);
+        let own = Key::namespaced(&peering.namespace().unwrap_or_default(), &peering.spec.vpc_name);
+        let other =
+            peer(peering, found.about).map(|peer| Key::namespaced(&peer.tenant_namespace, &peer.vpc_name));
+        let lacks_vpc = |name: &Key| known().all(|cluster| cluster.vpc(name).is_none());
         if verdict.is(Reason::AwaitingRemoteDeclaration) {
-            let name = peer(peering, found.about)
-                .map(|peer| Key::namespaced(&peer.tenant_namespace, &peer.vpc_name));
-            return name
-                .is_some_and(|name| cluster.vpc(&name).is_none() && cluster.declarations(&name).is_empty());
+            other.is_some_and(|name| {
+                lacks_vpc(&name) && known().all(|cluster| cluster.declarations(&name).is_empty())
+            })
+        } else if verdict.is(Reason::VpcNotFound) || verdict.is(Reason::RemoteVpcNotFound) {
+            lacks_vpc(&other.unwrap_or(own))
+        } else {
+            let needs_a_subnet = [Reason::SubnetNotFound, Reason::InvalidGateway, Reason::InvalidRoute];
+            needs_a_subnet.into_iter().any(|reason| verdict.is(reason))
+                && self
+                    .cluster
+                    .vpc(&own)
+                    .is_some_and(|vpc| known().all(|cluster| cluster.subnets_of(&vpc).is_empty()))
         }
-        let needs_a_subnet = [Reason::SubnetNotFound, Reason::InvalidGateway, Reason::InvalidRoute];
-        if needs_a_subnet.into_iter().any(|reason| verdict.is(reason)) {
-            let own = Key::namespaced(&peering.namespace().unwrap_or_default(), &peering.spec.vpc_name);
-            return cluster.vpc(&own).is_some_and(|vpc| cluster.subnets_of(&vpc).is_empty());
-        }
-        verdict.is(Reason::VpcNotFound) || verdict.is(Reason::RemoteVpcNotFound)
     }
 
     pub fn write_back(&self, world: &mut World) {

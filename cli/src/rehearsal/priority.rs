@@ -49,15 +49,26 @@ impl Priority {
 
     pub fn run(&mut self, world: &World, verdicts: &mut Verdicts) {
         let planned = plan(&self.observed);
-        let is_sealed = world.sealed.contains(&Kind::ConfigMap.id(self.observed.cilium_config.clone()));
+        let config = Kind::ConfigMap.id(self.observed.cilium_config.clone());
+        let is_sealed = world.sealed.contains(&config);
         for report in planned.reports(&self.observed, &self.writer, &BTreeMap::new()) {
             let (id, verdict) = (Kind::PriorityNamespacePolicy.id(Key::of(&*report.policy)), &report.verdict);
             verdicts.resource(&id, &report.status.conditions, "Ready");
             let (field, is_unknown) = match verdict {
                 _ if verdict.is_working() => continue,
-                _ if verdict.is(Reason::NamespaceNotFound) => ("spec.namespaces", !world.is_whole),
+                _ if verdict.is(Reason::NamespaceNotFound) => {
+                    let mut listed = report
+                        .policy
+                        .spec
+                        .namespaces
+                        .iter()
+                        .map(|name| Kind::Namespace.id(Key::cluster(name)));
+                    ("spec.namespaces", listed.all(|id| world.get(&id).is_some() || world.may_lack(&id)))
+                }
                 _ if verdict.is(Reason::TooManyNamespaces) => ("spec.followNetworkPolicies", false),
-                _ if verdict.is(Reason::CiliumNotFound) => ("metadata.name", !world.is_whole || is_sealed),
+                _ if verdict.is(Reason::CiliumNotFound) => {
+                    ("metadata.name", world.may_lack(&config) || is_sealed)
+                }
                 _ => ("metadata.name", is_sealed && verdict.is(Reason::SlicesDisabled)),
             };
             verdicts.add(world, &id, &field.into(), of_verdict(error_unless(is_unknown), verdict));

@@ -52,14 +52,15 @@ fn shared_lists(
         lists.iter().filter(|list| object.json["spec"].get(list).is_some() && in_use().contains(list));
     let warning = |&list: &&str| {
         let (field, fix) = match list {
-            "vpcPeerings" if git.clouds.contains(key) => {
-                ("peers", "remove it once the VpcPeerings are Established")
-            }
-            "staticRoutes" if git.clouds.contains(key) => {
-                ("routes", "move its routes to the VpcPeering, and remove it")
-            }
-            "staticRoutes" => (list, "move its routes to spec.routes of the VpcPeering, and remove it"),
-            _ => (list, "remove it from Git"),
+            "vpcPeerings" => (
+                if git.clouds.contains(key) { "peers" } else { list },
+                "remove it once the VpcPeerings are Established",
+            ),
+            "staticRoutes" => (
+                if git.clouds.contains(key) { "routes" } else { list },
+                "move your own routes to spec.routes of the VpcPeering, and remove it",
+            ),
+            _ => (list, "take the list out of Git, and add any entries of your own to the live object"),
         };
         let message =
             format!("Git sets spec.{list}, in which marline has entries that each sync would erase: {fix}");

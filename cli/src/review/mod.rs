@@ -41,7 +41,8 @@ impl Review {
             stored::add(sources, &mut verdicts);
             leave_out_what_is_not_new(sources, &mut verdicts);
         }
-        let Verdicts { resources, mut findings } = verdicts;
+        let Verdicts { mut resources, mut findings } = verdicts;
+        resources.retain(|resource| !sources.git.refused.contains(&resource.id));
         findings.extend(sources.findings.iter().cloned());
         findings.extend(gitops::warnings(&sources.git, &rehearsal.peering.cluster));
         findings.sort_by(|a, b| rank(a).cmp(&rank(b)));

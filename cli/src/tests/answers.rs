@@ -140,3 +140,59 @@ fn a_cozystack_repository_is_traced_imported_and_then_delivers() {
     assert_eq!(status, 1);
     insta::assert_snapshot!(text);
 }
+
+#[test]
+fn what_a_commit_prunes_is_known_to_be_gone() {
+    let without = |text: &str, gone: &str| {
+        text.split("---\n").filter(|it| !it.contains(gone)).collect::<Vec<_>>().join("---\n")
+    };
+    for (name, gone, reason) in [
+        ("transit.yaml", "kind: List", "VPCNotFound"),
+        ("listener-faults.yaml", "kind: EnvoyFleet", "FleetNotFound"),
+        ("listener-faults.yaml", "name: app, namespace: first", "BackendNotFound"),
+        ("policy-faults.yaml", "name: cilium-config", "CiliumNotFound"),
+    ] {
+        let chart = [("new/chart/Chart.yaml", String::new()), ("new/chart/templates/x.yaml", String::new())];
+        let whole = case(name).replace("[urgent, spoken-for]", "[urgent]");
+        let folder = Folder::with(
+            &[&chart[..], &[("new/a.yaml", without(&whole, gone)), ("old/a.yaml", whole)]].concat(),
+        );
+        let errors = |command| {
+            let report = folder.json(command);
+            report["findings"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|it| it["reason"] == reason && it["severity"] == "error")
+                .count()
+        };
+        assert!(errors("check @new --base @old") > errors("check @new"), "{gone}");
+    }
+}
+
+#[test]
+fn a_doubtful_base_or_an_empty_head_is_told() {
+    let folder = Folder::with(&[
+        ("good.yaml", case("transit.yaml")),
+        ("bad.yaml", "a: [".into()),
+        ("empty.yaml", String::new()),
+    ]);
+    assert_eq!(folder.findings("plan @good.yaml --base @bad.yaml"), ["bad.yaml:1:4 UnreadableBase"]);
+    assert_eq!(folder.run("plan @empty.yaml --base @good.yaml").0, 2);
+}
+
+#[test]
+fn what_the_server_would_refuse_is_not_passed_over() {
+    let spec = "spec: {vpcName: hub}";
+    for text in [
+        PEERING.replace("name: hub", "generateName: hub-") + spec,
+        PEERING.replace("name: hub", "name: hub, labels: {a: has space}") + spec,
+        PEERING.replace("VpcPeering", "ListenerList"),
+        PEERING.replace("name: hub", "name: hub, annotations: {a: '{{ .Runbook }}'}")
+            + "spec: {vpcName: hub, pers: []}",
+        "rules:\n  - summary: \"{{ $labels.job }}\"\n   broken: x\n".into(),
+        format!("{PEERING}spec:\n  vpcName: hub\n  <<: {{vpcName: Merged}}"),
+    ] {
+        assert_eq!(Folder::with(&[("a.yaml", &text)]).run("check @").0, 1, "{text}");
+    }
+}

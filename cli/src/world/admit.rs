@@ -57,9 +57,18 @@ impl Repository {
         Ok(Self { findings, ..reader.repository })
     }
 
-    /// Whether a file may hold objects that could not be told.
-    pub fn has_gaps(&self) -> bool {
-        self.findings.iter().any(|finding| finding.object.is_none() && finding.severity != Severity::Warning)
+    /// The files that may hold objects which could not be told.
+    pub fn gaps(&self) -> BTreeSet<&str> {
+        let is_gap = |finding: &&Finding| {
+            finding.object.is_none()
+                && finding.severity != Severity::Warning
+                && finding.reason != <&str>::from(Reason::Kustomization)
+        };
+        self.findings
+            .iter()
+            .filter(is_gap)
+            .filter_map(|finding| Some(&*finding.location.as_ref()?.file))
+            .collect()
     }
 }
 
@@ -121,7 +130,8 @@ impl Reader<'_> {
             _ => Err((field, "this is not a name: write it as text, in quotes if need be")),
         };
         let Some(name) = text("metadata.name")? else {
-            let is_generated = value["metadata"]["generateName"].is_string();
+            let is_generated =
+                value["metadata"]["generateName"].is_string() && !kind.is_some_and(Kind::is_ours);
             return if is_generated {
                 Ok(None)
             } else {
@@ -238,7 +248,10 @@ fn unread(value: &Value, origin: &Origin) -> Option<Finding> {
         || strsim::damerau_levenshtein(&format!("{group:.32}"), marline_api::GROUP) <= 2;
     let (field, message) = if is_our_kind && (is_our_group || !group.contains('.')) {
         ("apiVersion", format!("{name} is not in {version:?}: write apiVersion {ours}"))
-    } else if is_our_group && group.contains('.') && !name.ends_with("List") {
+    } else if is_our_group
+        && group.contains('.')
+        && !name.strip_suffix("List").is_some_and(|item| item.parse().is_ok_and(Kind::is_ours))
+    {
         let kinds = || Kind::ours().map(<&str>::from);
         let fix = suggestion(name, kinds()).map_or_else(
             || format!("set kind to one of {}", kinds().collect::<Vec<_>>().join(", ")),

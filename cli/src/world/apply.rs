@@ -1,21 +1,20 @@
 //! Lays a repository over a cluster, as a sync would.
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, path::Path, rc::Rc};
 
 use serde_json::Value;
 
 use super::{Id, Kind, Object, Repository, World};
-use crate::finding::{Finding, Reason};
+use crate::{
+    finding::{Finding, Reason},
+    input::STDIN_NAME,
+};
 
 impl World {
     /// Applies `head`. What `base` had and `head` lacks, whether an object or a field, is removed.
     pub fn apply(&mut self, head: &Repository, base: Option<&World>, findings: &mut Vec<Finding>) {
-        // An unreadable file may hold what seems to be gone.
-        for (&kind, objects) in base.iter().filter(|_| !head.has_gaps()).flat_map(|base| &base.objects) {
-            let ids = objects.keys().map(|key| kind.id(key.clone()));
-            for id in ids.filter(|id| head.world.get(id).is_none() && !head.refused.contains(id)) {
-                self.objects.entry(kind).or_default().remove(&id.key);
-            }
+        if let Some(base) = base {
+            self.prune(head, base, findings);
         }
         for (&kind, objects) in &head.world.objects {
             for (key, new) in objects {
@@ -34,6 +33,34 @@ impl World {
             }
         }
         self.sealed.extend(head.world.sealed.iter().cloned());
+    }
+
+    fn prune(&mut self, head: &Repository, base: &World, findings: &mut Vec<Finding>) {
+        // The two commits lie in different folders, so only a file's own name can be compared.
+        let gaps: BTreeSet<_> = head.gaps().into_iter().map(|file| Path::new(file).file_name()).collect();
+        let may_hide =
+            |file: &str| [file, STDIN_NAME].iter().any(|file| gaps.contains(&Path::new(file).file_name()));
+        let (mut pruned, mut kept) = (Self::default(), 0);
+        for (&kind, objects) in &base.objects {
+            for (id, object) in objects.iter().map(|(key, object)| (kind.id(key.clone()), object)) {
+                if head.world.get(&id).is_some() || head.refused.contains(&id) {
+                    continue;
+                }
+                if object.origin.as_ref().is_some_and(|origin| may_hide(origin.file())) {
+                    kept += 1;
+                } else {
+                    self.objects.entry(kind).or_default().remove(&id.key);
+                    pruned.insert(id, object.clone());
+                }
+            }
+        }
+        if kept > 0 {
+            let message = format!(
+                "{kept} of the base's objects are taken as unchanged, as their file was not read: correct that first"
+            );
+            findings.push(Finding::warning(Reason::NotPruned, &message));
+        }
+        self.pruned = Some(Rc::new(pruned));
     }
 }
 

@@ -35,6 +35,8 @@ pub struct World {
     pub uninstalled: BTreeSet<Kind>,
     /// Secrets and ConfigMaps whose data is encrypted, or may not be read.
     pub sealed: BTreeSet<Id>,
+    /// What the commit removes, and so is known not to exist.
+    pub pruned: Option<Rc<Self>>,
 }
 
 #[derive(Clone)]
@@ -53,6 +55,13 @@ impl World {
 
     pub fn all(&self, kind: Kind) -> impl Iterator<Item = (&Key, &Object)> {
         self.objects.get(&kind).into_iter().flatten()
+    }
+
+    /// Whether an object is not here, and yet may exist.
+    pub fn may_lack(&self, id: &Id) -> bool {
+        !self.is_whole
+            && self.get(id).is_none()
+            && self.pruned.as_ref().is_none_or(|pruned| pruned.get(id).is_none())
     }
 
     pub fn insert(&mut self, id: Id, object: Object) -> Option<Object> {

@@ -8,7 +8,7 @@ use std::{collections::BTreeMap, sync::LazyLock};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     JSONSchemaProps as Schema, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
 };
-use marline_api::{DnsLabel, ObjectName};
+use marline_api::{DnsLabel, LabelKey, LabelValue, ObjectName};
 use serde_json::{Map, Value};
 
 use super::Kind;
@@ -96,11 +96,17 @@ fn metadata(metadata: &Value, faults: &mut Vec<Fault>) {
         faults.extend(error.map(|error| Fault { field: field.into(), ..invalid(error.to_string()) }));
     }
     for map in ["labels", "annotations"] {
-        for (key, value) in metadata[map].as_object().into_iter().flatten() {
-            faults.extend(
-                mistyped(value, "string").map(|fault| Fault { field: Field::from(map).key(key), ..fault }),
-            );
-        }
+        let entries = metadata[map].as_object().into_iter().flatten();
+        let bad = entries.filter_map(|(key, value)| {
+            // The server reads an annotation's key in lower case.
+            let key_error =
+                if map == "labels" { key.parse::<LabelKey>() } else { key.to_lowercase().parse() }.err();
+            let value_error = || value.as_str().filter(|_| map == "labels")?.parse::<LabelValue>().err();
+            let fault = mistyped(value, "string")
+                .or_else(|| Some(invalid(key_error.or_else(value_error)?.to_string())))?;
+            Some(Fault { field: Field::from(map).key(key), ..fault })
+        });
+        faults.extend(bad);
     }
 }
 

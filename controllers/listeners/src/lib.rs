@@ -9,7 +9,7 @@
 //!
 //! [`plan`] decides everything, and has no client and no clock. Around it run three loops. `program` takes
 //! each burst of changes through the planner to Envoy, and writes nothing, so that traffic never waits for
-//! the API server. `publish` makes the writes, one object at a time. `credentials` keeps each fleet's client
+//! a write. `publish` makes the writes, one object at a time. `credentials` keeps each fleet's client
 //! certificate, with which its Envoys reach `serve`.
 
 mod controller;
@@ -17,4 +17,4 @@ mod observed;
 pub mod plan;
 
 pub use controller::{Settings, spawn};
-pub use observed::{EndpointSlice, Observed};
+pub use observed::{EndpointSlice, Observed, fleet_of};

@@ -115,6 +115,11 @@ pub(crate) fn namespace(object: &impl Resource) -> &str {
     object.meta().namespace.as_deref().unwrap_or_default()
 }
 
+/// The fleet that a set names.
+pub fn fleet_of(set: &ListenerSet) -> Key {
+    Key::namespaced(set.spec.fleet.namespace.as_deref().unwrap_or(namespace(set)), &set.spec.fleet.name)
+}
+
 pub(crate) fn service_of_fleet(fleet: &EnvoyFleet) -> Key {
     Key::namespaced(namespace(fleet), &fleet.spec.service_name)
 }

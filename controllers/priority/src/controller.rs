@@ -10,6 +10,7 @@ use tracing::{info, warn};
 
 use crate::{
     annotation,
+    failures::Failures,
     plan::{Action, Change, Observed, OwnWriter, plan},
 };
 
@@ -33,6 +34,7 @@ pub struct Prioritizer {
     /// A keeper knows a fight by one edit that repeats, so a demotion's second edit goes through another.
     eraser: Keeper,
     statuses: StatusWriter<PriorityNamespacePolicy>,
+    failures: Failures<String>,
 }
 
 impl Prioritizer {
@@ -49,6 +51,7 @@ impl Prioritizer {
             keeper: Keeper::new(writer.clone()),
             eraser: Keeper::new(writer),
             statuses,
+            failures: Failures::default(),
         }
     }
 
@@ -78,7 +81,7 @@ impl Reconciler for Prioritizer {
 
     async fn reconcile(&self, _: &Policies) -> Outcome {
         let plan = plan(&self.observed);
-        let obstacles: BTreeMap<_, _> = stream::iter(plan.changes.clone())
+        let mut obstacles: BTreeMap<_, _> = stream::iter(plan.changes.clone())
             .map(|(name, change)| async move { Some((name, self.apply(&change).await.err()?)) })
             .buffer_unordered(WRITES_AT_ONCE)
             .filter_map(std::future::ready)
@@ -89,6 +92,10 @@ impl Reconciler for Prioritizer {
             warn!("{message}");
         }
         let mut outcomes: Vec<_> = obstacles.values().map(Obstacle::outcome).collect();
+        self.failures.retain(|name| obstacles.contains_key(name));
+        for (name, obstacle) in &mut obstacles {
+            self.failures.judge(name, obstacle);
+        }
 
         let own_writer = self.own_writer.borrow().clone();
         let reports = own_writer.map(|own_writer| plan.reports(&self.observed, &own_writer, &obstacles));

@@ -14,6 +14,7 @@
 mod annotation;
 mod author;
 mod controller;
+mod failures;
 pub mod plan;
 mod slices;
 mod watches;

@@ -12,6 +12,7 @@ use kube::{Api, Client, Resource, runtime::watcher};
 use serde::de::DeserializeOwned;
 
 use self::mirror::Mirror;
+pub use self::source::crd_name;
 pub(crate) use self::{
     decoded::Decoded,
     feed::{Feed, Recovery, Sink},

@@ -97,6 +97,7 @@ async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>)
     Ok(timeout(limit, call).await.map_err(|_| Break::Silence(limit))??)
 }
 
-pub fn crd_name<K: Watched>() -> String {
+/// The name of the CRD that defines a kind.
+pub fn crd_name<K: kube::Resource<DynamicType = ()>>() -> String {
     format!("{}.{}", K::plural(&()), K::group(&()))
 }

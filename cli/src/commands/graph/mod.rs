@@ -141,7 +141,7 @@ impl Graph {
         }
     }
 
-    fn add_links(&mut self, Peering { cluster, statuses }: &Peering) {
+    fn add_links(&mut self, Peering { cluster, statuses, .. }: &Peering) {
         let title = |name: Key| cluster.vpc(&name).map_or(name, |vpc| cluster.title(&vpc));
         let mut drawn = BTreeSet::new();
         for peering in cluster.peerings.list() {
@@ -227,8 +227,6 @@ impl Graph {
             }
         };
         for set in listeners.observed.sets.list() {
-            let namespace =
-                set.spec.fleet.namespace.as_deref().or(set.metadata.namespace.as_deref()).unwrap_or_default();
             let details = set.spec.listeners.iter().map(|it| {
                 let parts = [
                     Some(it.protocol.to_string()),
@@ -239,7 +237,7 @@ impl Graph {
             });
             tenant(
                 Kind::ListenerSet.id(Key::of(&*set)),
-                Some(Key::namespaced(namespace, &set.spec.fleet.name)),
+                Some(marline_listeners::fleet_of(&set)),
                 details.collect(),
             );
         }

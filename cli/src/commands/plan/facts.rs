@@ -1,4 +1,4 @@
-//! What holds in a cluster, as a set of one-line statements.
+//! What holds in a cluster, as one-line statements.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use marline_api::listeners::{Backend, Listener, ListenerStatus};
 use marline_kit::{Key, lean::Record};
 use marline_listeners::plan::CLAIMED;
-use marline_peering::{Cluster, trace::Network};
+use marline_peering::{Cluster, trace::Connection};
 use marline_priority::plan::{Action, is_priority};
 use serde::Serialize;
 
@@ -59,6 +59,17 @@ pub fn of(rehearsal: &Rehearsal) -> BTreeSet<Fact> {
     facts.0
 }
 
+impl From<&Connection> for Fact {
+    fn from(connection: &Connection) -> Self {
+        Self {
+            section: Section::Reach,
+            title: format!("{} ({})", connection.from.title, connection.source),
+            object: Kind::Vpc.id(Key::cluster(&connection.from.vpc)),
+            detail: format!("-> {}", connection.target()),
+        }
+    }
+}
+
 impl Facts {
     fn add(&mut self, section: Section, object: &Id, title: &str, details: impl IntoIterator<Item = String>) {
         self.0.extend(details.into_iter().map(|detail| Fact {
@@ -70,15 +81,6 @@ impl Facts {
     }
 
     fn network(&mut self, cluster: &Cluster) {
-        for connection in Network::of(cluster).connections() {
-            let (id, from) = (Kind::Vpc.id(Key::cluster(&connection.from.vpc)), &connection.from.title);
-            self.add(
-                Section::Reach,
-                &id,
-                &format!("{from} ({})", connection.source),
-                [format!("-> {}", connection.target())],
-            );
-        }
         let text = |field: &Option<String>| field.clone().unwrap_or_default();
         let rule = |priority: Option<i64>, action, matches| {
             format!("{} {action} if {matches}", priority.unwrap_or_default())
@@ -104,16 +106,23 @@ impl Facts {
                 rule(policy.priority, action.trim_end().to_owned(), text(&policy.matches))
             });
             self.add(Section::Rules, &id, &title, policies);
-            for subnet in cluster.subnets_of(&vpc) {
-                let allowed = subnet.spec.allow_subnets.iter().map(|cidr| format!("allow {cidr}"));
-                let acls = subnet
-                    .spec
-                    .acls
-                    .iter()
-                    .map(|acl| rule(acl.priority, text(&acl.action), text(&acl.matches)));
-                let title = format!("{title}/{}", marline_peering::subnet_name(&subnet));
-                self.add(Section::Rules, &Kind::Subnet.id(Key::of(&*subnet)), &title, allowed.chain(acls));
-            }
+        }
+        for subnet in cluster.subnets.list() {
+            let allowed = subnet.spec.allow_subnets.iter().map(|cidr| format!("allow {cidr}"));
+            let acls = subnet.spec.acls.iter().map(|acl| {
+                rule(
+                    acl.priority,
+                    format!("{} {}", text(&acl.direction), text(&acl.action)),
+                    text(&acl.matches),
+                )
+            });
+            let vpc = Key::cluster(&subnet.spec.vpc);
+            let title = format!(
+                "{}/{}",
+                cluster.vpcs.get(&vpc).map_or(vpc, |it| cluster.title(&it)),
+                marline_peering::subnet_name(&subnet)
+            );
+            self.add(Section::Rules, &Kind::Subnet.id(Key::of(&*subnet)), &title, allowed.chain(acls));
         }
         for machine in cluster.machines.list() {
             let id = Kind::VirtualMachine.id(Key::of(&*machine));
@@ -184,10 +193,15 @@ fn describe(listener: &Listener, status: &ListenerStatus) -> Option<String> {
     let targets: Vec<_> =
         routes.chain(listener.backends.iter().map(|all| format!("to {}", backends(all)))).collect();
     let host = listener.hostname.as_deref().unwrap_or_default();
-    let verified = listener
-        .tls
-        .as_ref()
-        .and_then(|tls| tls.client_ca_config_map_name.as_ref())
-        .map_or("", |_| " with client certificates");
-    Some(format!("{}: {} {host}:{port}{verified}, {},", listener.name, listener.protocol, targets.join(", ")))
+    let tls = listener.tls.iter().flat_map(|tls| {
+        let certificate =
+            tls.secret_name.as_ref().map_or("passed through".into(), |name| format!("with Secret {name}"));
+        [certificate]
+            .into_iter()
+            .chain(tls.client_ca_config_map_name.as_ref().map(|name| format!("for clients of {name}")))
+    });
+    let head = tls.fold(format!("{}: {} {host}:{port}", listener.name, listener.protocol), |head, part| {
+        head + " " + &part
+    });
+    Some(format!("{head}, {},", targets.join(", ")))
 }

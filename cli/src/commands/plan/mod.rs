@@ -4,6 +4,7 @@ mod facts;
 
 use std::fmt::Write;
 
+use marline_peering::trace::{Network, Reach};
 use serde::Serialize;
 
 use self::facts::{Fact, Section};
@@ -39,9 +40,13 @@ struct Plan<'p> {
 pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
     let sources = args.sources.load(Scope::Everything, &args.base)?;
     let before = sources.before.as_ref().unwrap_or(&sources.after);
-    let before = facts::of(&Rehearsal::load(before, &sources.settings, &mut Vec::new()));
-    let (review, rehearsal) = Review::of(&sources);
-    let after = facts::of(&rehearsal);
+    let before = Rehearsal::load(before, &sources.settings, &mut Vec::new());
+    let (review, after) = Review::of(&sources);
+    let Reach { opened, closed } =
+        Network::of(&before.peering.cluster).compare(&Network::of(&after.peering.cluster));
+    let (mut before, mut after) = (facts::of(&before), facts::of(&after));
+    before.extend(closed.iter().map(Fact::from));
+    after.extend(opened.iter().map(Fact::from));
 
     let added = after.difference(&before).map(|fact| Change { change: Direction::Added, fact });
     let removed = before.difference(&after).map(|fact| Change { change: Direction::Removed, fact });

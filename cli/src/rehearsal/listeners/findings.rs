@@ -5,7 +5,10 @@ use marline_api::{
     listeners::{Backend, Listener, ListenerSet, Reason},
 };
 use marline_kit::Key;
-use marline_listeners::plan::{SERVED, Source};
+use marline_listeners::{
+    fleet_of,
+    plan::{SERVED, Source},
+};
 
 use super::Listeners;
 use crate::{
@@ -81,7 +84,6 @@ impl Reporter<'_> {
     fn listener(&self, id: &Id, listener: &Listener, amiss: &Condition) -> (Field, Finding) {
         let (world, namespace) = (self.world, id.key.namespace.as_deref().unwrap_or_default());
         let is_about = |object: &Id| amiss.message.starts_with(&format!("{object} "));
-        let lacks = |object: &Id| !world.is_whole && world.get(object).is_none();
 
         let services = backends(listener)
             .map(|(field, backend)| (field, Kind::Service.id(Key::namespaced(namespace, &backend.name))));
@@ -100,7 +102,7 @@ impl Reporter<'_> {
                 );
                 (field, Finding::new(Severity::NotEvaluated, &amiss.reason, &message))
             }
-            Some((field, object)) if lacks(&object) => {
+            Some((field, object)) if world.may_lack(&object) => {
                 let message = format!("{object} is not in the input: add it, or use --live");
                 (field, Finding::new(Severity::NotEvaluated, &amiss.reason, &message))
             }
@@ -116,10 +118,34 @@ impl Reporter<'_> {
 
     /// Whether a condition rests on the absence of something that the cluster may have.
     fn is_unknown(&self, id: &Id, amiss: &Condition) -> bool {
-        let absences = [Reason::FleetNotFound, Reason::ServiceNotFound, Reason::Pending];
-        !self.world.is_whole
-            && (absences.into_iter().any(|reason| has_reason(amiss, reason))
-                || (has_reason(amiss, Reason::NotAllowed) && self.needs_labels_of(&id.key)))
+        let (world, observed) = (self.world, &self.listeners.observed);
+        let lacks_service = |fleet: &Key| {
+            let service = observed
+                .fleets
+                .get(fleet)
+                .map(|it| Key { name: it.spec.service_name.to_string(), ..fleet.clone() });
+            service.is_some_and(|service| world.may_lack(&Kind::Service.id(service)))
+        };
+        if has_reason(amiss, Reason::ServiceNotFound) {
+            lacks_service(&id.key)
+        } else if has_reason(amiss, Reason::FleetNotFound) {
+            match observed
+                .sets
+                .get(&id.key)
+                .filter(|_| id.kind == Kind::ListenerSet)
+                .map(|set| fleet_of(&set))
+            {
+                Some(fleet) => lacks_service(&fleet) || world.may_lack(&Kind::EnvoyFleet.id(fleet)),
+                None => {
+                    !world.is_whole
+                        && world.pruned.iter().all(|pruned| pruned.all(Kind::EnvoyFleet).next().is_none())
+                }
+            }
+        } else {
+            !world.is_whole
+                && (has_reason(amiss, Reason::Pending)
+                    || (has_reason(amiss, Reason::NotAllowed) && self.needs_labels_of(&id.key)))
+        }
     }
 
     /// Whether an object's Namespace is not in the input, while some grant chooses namespaces by their labels.

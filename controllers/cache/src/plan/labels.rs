@@ -92,7 +92,10 @@ pub fn relabel(policies: &Policies, target: Target<'_>) -> Relabel {
 
 /// Whether the reason for a label has gone.
 fn is_spent(policies: &Policies, mark: &Mark, target: Target<'_>) -> bool {
-    let Some(policy) = policies.governing(&mark.consumer) else { return !policies.may_be_incomplete() };
+    if policies.may_be_incomplete() {
+        return false;
+    }
+    let Some(policy) = policies.governing(&mark.consumer) else { return true };
     mark.label != label(&policy.spec)
         || (mark.cause == Cause::Rule && target.matches(&policy.spec.track) == Match::No)
 }

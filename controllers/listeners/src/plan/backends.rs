@@ -11,8 +11,8 @@ use marline_xds::UpstreamProtocol;
 
 use super::{
     Fault,
+    balancer::service_ports,
     front::{Front, Port, is_type},
-    tenant::service_ports,
 };
 use crate::observed::{AddressType, Observed, SLICES_OF_SERVICE};
 
@@ -43,7 +43,7 @@ pub(crate) fn resolve(
     transport: Transport,
     faults: &mut Vec<Fault>,
 ) -> Option<Resolved> {
-    let key = Key::namespaced(namespace, &backend.name);
+    let (key, known_faults) = (Key::namespaced(namespace, &backend.name), faults.len());
     let mut report =
         |reason, problem: &str| faults.push(Fault::new(reason, format!("Service {key} {problem}")));
     let Some(service) = observed.services.get(&key) else {
@@ -89,6 +89,9 @@ pub(crate) fn resolve(
             Reason::UnsupportedBackend,
             &format!("has the endpoint {address}, which is {why} and is not used: remove it"),
         );
+    }
+    if addresses.is_empty() && faults.len() > known_faults {
+        return None;
     }
     let protocol = if port.app_protocol.as_deref() == Some(H2C) {
         UpstreamProtocol::H2c

@@ -16,10 +16,7 @@ use k8s_openapi::{
 use marline_api::listeners::{EnvoyFleet, EnvoyFleetSpec, Reason, Transport};
 use marline_kit::Key;
 
-use super::{
-    Fault,
-    tenant::{OUR_CLASSES, birth},
-};
+use super::{Fault, balancer::OUR_CLASSES, tenant::birth};
 use crate::observed::{
     AddressType, FLEETS_OF_CLASS, FLEETS_OF_SERVICE, Observed, SLICES_OF_SERVICE, class_of, held_class,
     service_of_fleet,

@@ -24,6 +24,7 @@
 //! ```
 
 mod backends;
+mod balancer;
 mod certificates;
 mod claims;
 mod draft;
@@ -45,6 +46,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use marline_kit::Key;
 use marline_xds::{Site, SiteId};
 
+pub(crate) use self::{balancer::SOURCE_RANGES, envoys::fleet_id, fault::Fault};
 pub use self::{
     certificates::{Certificates, Found, Source},
     draft::{Change, Draft},
@@ -53,7 +55,6 @@ pub use self::{
     status::{PORTS_ERROR, PROGRAMMED, SERVED},
     tenant::Tenant,
 };
-pub(crate) use self::{envoys::fleet_id, fault::Fault, tenant::SOURCE_RANGES};
 use self::{
     fleet::FleetPlan,
     tenant::{TenantPlan, Terms},

@@ -11,10 +11,11 @@ use marline_xds::Outcome;
 
 use super::{
     Effects, Envoys, PROGRAMMED, Planner, SERVED, Tenant,
+    balancer::service_ports,
     fleet::FleetPlan,
     front::{Port, fleet_of_service, is_type},
     status::conditions,
-    tenant::{Terms, service_ports},
+    tenant::Terms,
 };
 
 /// The plan is of an earlier state of things; the change that overtook it is on its way.

@@ -39,7 +39,7 @@ struct Drafter<'d> {
 pub fn all(
     cluster: &Cluster,
     network: &Network,
-    connections: &BTreeSet<Connection>,
+    connections: &[Connection],
     absent: &BTreeMap<String, Key>,
 ) -> Import {
     let drafter = Drafter { cluster, network, absent, uses: uses(network, connections) };
@@ -54,10 +54,7 @@ pub fn all(
     import
 }
 
-fn uses<'c>(
-    network: &Network,
-    connections: &'c BTreeSet<Connection>,
-) -> BTreeMap<(&'c str, &'c str), Use<'c>> {
+fn uses<'c>(network: &Network, connections: &'c [Connection]) -> BTreeMap<(&'c str, &'c str), Use<'c>> {
     let mut uses = BTreeMap::<_, Use<'_>>::new();
     for Connection { from, destination, way, .. } in connections {
         let (Way::Direct(to) | Way::Gateway(to, _)) = way else { continue };

@@ -19,7 +19,7 @@ use crate::{
     About, Cluster, Report,
     observe::names,
     ovn::{self, entries::Route},
-    trace::Network,
+    trace::{Network, Reach},
 };
 
 /// The declarations, and how the network would differ with them.
@@ -55,11 +55,19 @@ pub fn import(cluster: &Cluster, absent: &BTreeMap<String, Key>) -> Import {
 
     let tomorrow = Network::of(&after);
     import.inexpressible.extend(lost_entries(&today, &tomorrow));
-    let then = tomorrow.connections();
-    import
-        .inexpressible
-        .extend(connections.difference(&then).map(|lost| format!("the connection {lost} would end")));
-    import.opened = then.difference(&connections).map(ToString::to_string).collect();
+    let Reach { opened, closed } = today.compare(&tomorrow);
+    import.inexpressible.extend(closed.iter().map(|lost| format!("the connection {lost} would end")));
+    import.opened = opened.iter().map(ToString::to_string).collect();
+    for router in today
+        .routers
+        .values()
+        .filter(|router| import.peerings.iter().any(|it| names::declared(it) == router.title))
+    {
+        let unknown = router.unknown_rules().map(|rule| {
+            format!("the rule {:?} of {} was not evaluated: check it by hand", rule.text, router.title)
+        });
+        import.inexpressible.extend(unknown);
+    }
     import
 }
 

@@ -176,7 +176,7 @@ impl Cluster {
         pending.extend(vpcs.iter().map(|vpc| Seed::Vpc(vpc.name_any())));
 
         // A tenant that has not named this VPC has no bearing on it, and naming one must not add to the cost.
-        let aliases = vpcs.iter().flat_map(|vpc| names::aliases(vpc, prefix));
+        let aliases = vpcs.iter().flat_map(|vpc| names::aliases(vpc, prefix)).chain([name.clone()]);
         let suitors = aliases.flat_map(|alias| self.peerings.lookup(&indexes::BY_PEER, &alias.to_string()));
         let involved: HashSet<_> =
             suitors.map(|peering| peering.namespace()).chain([name.namespace.clone()]).collect();

@@ -10,6 +10,7 @@ use serde::Deserialize;
 
 const NETWORKS: &str = "k8s.v1.cni.cncf.io/networks";
 const ROUTES: &str = ".kubernetes.io/routes";
+const DEFAULT_ROUTE: &str = ".kubernetes.io/default_route";
 const SWITCH: &str = ".kubernetes.io/logical_switch";
 
 pub type Annotations = BTreeMap<String, String>;
@@ -32,7 +33,7 @@ pub fn has_address(annotations: &Annotations, provider: &str, address: IpAddr) -
 
 /// Whether a pod's default route leads into a provider's network.
 pub fn is_default_route(annotations: &Annotations, provider: &str) -> bool {
-    annotations.get(&format!("{provider}.kubernetes.io/default_route")).is_some_and(|value| value == "true")
+    annotations.get(&format!("{provider}{DEFAULT_ROUTE}")).is_some_and(|value| value == "true")
 }
 
 /// Whether a provider is that of pods' first interface, to which no Multus network leads.
@@ -47,7 +48,7 @@ pub fn provider_of_routes(key: &str) -> Option<&str> {
 
 /// Whether the planner reads this annotation of a workload.
 pub fn is_relevant(key: &str) -> bool {
-    key == NETWORKS || key.ends_with("/routes") || key.ends_with(SWITCH)
+    key == NETWORKS || key.ends_with("/routes") || key.ends_with(SWITCH) || key.ends_with(DEFAULT_ROUTE)
 }
 
 /// The providers of a pod's networks. The pod of a virtual machine has none: the machine stands for it.

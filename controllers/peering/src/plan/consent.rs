@@ -113,6 +113,11 @@ pub fn same_terms(one: &Peer, other: &Peer) -> bool {
         && allowed(one) == allowed(other)
 }
 
+/// Whether two keyed lists hold the same, in whatever order.
+pub fn same_entries<T: PartialEq>(one: &[T], other: &[T]) -> bool {
+    one == other || (one.len() == other.len() && one.iter().all(|entry| other.contains(entry)))
+}
+
 /// The verdict on a VpcPeering that `winner` overrules on `what`.
 pub fn duplicate(winner: &VpcPeering, what: &str) -> Verdict {
     let winner = winner.name_any();
@@ -150,22 +155,35 @@ impl<'a> Terms<'a> {
         }
         let spec = &by.spec;
         let overruled = [
-            say(&mut self.gateways, Some(&spec.gateways[..]).filter(|all| !all.is_empty()), by, "gateways"),
-            say(&mut self.routes, Some(&spec.routes[..]).filter(|all| !all.is_empty()), by, "routes"),
-            say(&mut self.guest_routes, spec.guest_routes.as_ref(), by, "guestRoutes"),
+            say(
+                &mut self.gateways,
+                Some(&spec.gateways[..]).filter(|all| !all.is_empty()),
+                by,
+                "gateways",
+                same_entries,
+            ),
+            say(
+                &mut self.routes,
+                Some(&spec.routes[..]).filter(|all| !all.is_empty()),
+                by,
+                "routes",
+                same_entries,
+            ),
+            say(&mut self.guest_routes, spec.guest_routes.as_ref(), by, "guestRoutes", PartialEq::eq),
         ];
         let fields = [About::Gateways, About::Routes, About::GuestRoutes];
         fields.into_iter().zip(overruled).filter_map(|(about, verdict)| Some((about, verdict?))).collect()
     }
 }
 
-fn say<'a, T: PartialEq + ?Sized>(
+fn say<'a, T: ?Sized>(
     slot: &mut Option<Said<'a, T>>,
     value: Option<&'a T>,
     by: &'a VpcPeering,
     field: &str,
+    is_same: fn(&T, &T) -> bool,
 ) -> Option<Verdict> {
     let value = value?;
     let standing = slot.get_or_insert(Said { value, by });
-    (standing.value != value).then(|| duplicate(standing.by, field))
+    (!is_same(standing.value, value)).then(|| duplicate(standing.by, field))
 }

@@ -116,10 +116,10 @@ impl Reporter<'_, '_, '_> {
         let (router, spec) = (self.router(), &self.peering.spec);
         let mut problems = Vec::new();
         if let Some(terms) = &router.terms {
-            if terms.gateways.as_ref().is_some_and(|said| *said.value == spec.gateways) {
+            if terms.gateways.as_ref().is_some_and(|said| consent::same_entries(said.value, &spec.gateways)) {
                 problems.push((About::Gateways, &router.gateway_problems[..]));
             }
-            if terms.routes.as_ref().is_some_and(|said| *said.value == spec.routes) {
+            if terms.routes.as_ref().is_some_and(|said| consent::same_entries(said.value, &spec.routes)) {
                 problems.push((About::Routes, &router.route_problems[..]));
             }
         }

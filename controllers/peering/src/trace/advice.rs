@@ -35,6 +35,12 @@ pub fn edit(
     let holders = network.routers.values().rev().filter_map(|router| Some((router, router.switch_at(to)?)));
     match holders.max_by_key(|(router, _)| nearness(router)) {
         Some((router, _)) if router.name == source.name => None,
+        // Tenants reuse ranges, so a stranger's subnet is the last guess.
+        Some((router, _))
+            if matches!(nearness(router), (_, false, false, _)) && asks_for_transit(cluster, source, to) =>
+        {
+            transit(cluster, reports, from, to)
+        }
         Some(target) => peering(cluster, reports, [from, target]),
         None => transit(cluster, reports, from, to),
     }
@@ -48,8 +54,14 @@ fn peering(cluster: &Cluster, reports: &[Report], [one, other]: [End<'_>; 2]) ->
             && !marks::read::<VpcMark>(&*near.vpc).links.contains_key(&far.name)
     };
     let has_tenants = one.0.title.namespace.is_some() && other.0.title.namespace.is_some();
-    if !has_tenants || (ways.iter().any(is_hand_made) && declared.iter().any(Option::is_none)) {
+    if !has_tenants {
         return None;
+    }
+    if ways.iter().any(is_hand_made) && declared.iter().any(Option::is_none) {
+        // Its chart would undo an edit to the Vpc or the Subnets.
+        let is_cozystacks = one.0.vpc.labels().contains_key("cozystack.io/vpcName");
+        return is_cozystacks
+            .then(|| "declare this link: commit the VpcPeerings that `marline import` prints".into());
     }
     let edits = ways.iter().zip(&declared).filter_map(|(((near, switch), far), declared)| match declared {
         Some((peering, at)) => offer(peering, *at, switch),
@@ -59,6 +71,13 @@ fn peering(cluster: &Cluster, reports: &[Report], [one, other]: [End<'_>; 2]) ->
     edits
         .reduce(|all, next| format!("{all}; and {next}"))
         .or_else(|| declared.find_map(|(peering, at)| finding(reports, peering, About::Peer(*at))))
+}
+
+fn asks_for_transit(cluster: &Cluster, router: &Router, to: IpAddr) -> bool {
+    let declarations = cluster.declarations(&router.title);
+    let mut destinations =
+        declarations.iter().flat_map(|it| &it.spec.peers).flat_map(|peer| peer.transit_to.iter().flatten());
+    destinations.any(|destination| destination.contains(to))
 }
 
 fn transit(cluster: &Cluster, reports: &[Report], (router, switch): End<'_>, to: IpAddr) -> Option<String> {

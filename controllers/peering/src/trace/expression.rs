@@ -50,6 +50,14 @@ impl Expression {
         parser.chain(false, 0).filter(|_| parser.0.peek().is_none()).unwrap_or(Self::Unknown)
     }
 
+    /// Its comparisons and protocols, and whatever in it is unknown.
+    pub fn leaves(&self) -> Vec<&Self> {
+        match self {
+            Self::All(terms) | Self::Any(terms) => terms.iter().flat_map(Self::leaves).collect(),
+            leaf => vec![leaf],
+        }
+    }
+
     /// `None` if that depends on something unknown.
     pub fn holds(&self, subject: Subject<'_>) -> Option<bool> {
         let Packet { source, destination, payload } = subject.packet;

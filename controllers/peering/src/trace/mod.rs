@@ -9,6 +9,7 @@ mod expression;
 mod guest;
 mod journal;
 mod network;
+mod probes;
 mod reach;
 mod walk;
 
@@ -23,7 +24,7 @@ pub(crate) use self::network::Router;
 use self::{guest::Guests, journal::Journal, walk::Walk};
 pub use self::{
     network::Network,
-    reach::{Connection, Place, Way},
+    reach::{Connection, Place, Reach, Way},
 };
 use crate::{Cluster, Seed, observe::PodMeta, plan};
 
@@ -39,7 +40,7 @@ pub struct Packet {
 }
 
 /// What a packet carries.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Payload {
     /// An ICMP echo.
     Ping,

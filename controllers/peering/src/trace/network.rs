@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use kube::ResourceExt;
 use marline_api::{
     Cidr,
-    foreign::kube_ovn::{Subnet, Vpc},
+    foreign::kube_ovn::{StaticRoute, Subnet, Vpc},
 };
 use marline_kit::Key;
 
@@ -22,6 +22,7 @@ use crate::{
 };
 
 /// Every VPC of a cluster, as OVN has it.
+#[derive(Default)]
 pub struct Network {
     pub(crate) routers: BTreeMap<String, Router>,
     pub(crate) join_cidrs: Vec<Cidr>,
@@ -74,6 +75,7 @@ pub(crate) struct Rule {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Action {
     Allow,
+    AllowStateless,
     Drop,
     Reroute(IpAddr),
 }
@@ -95,7 +97,7 @@ impl Router {
             LinkPort { name: ovn::port(&name, remote), remote: remote.into(), addresses }
         });
         // Of two routes for one prefix kube-ovn keeps the later, and it ranks source routes below all others.
-        let routes = vpc.spec.static_routes.iter().filter_map(Route::read);
+        let routes = vpc.spec.static_routes.iter().filter_map(first_path);
         let routes = routes.map(|route| {
             ((route.by == By::Source, Reverse(route.cidr.net().prefix_len()), route.cidr), route)
         });
@@ -108,7 +110,7 @@ impl Router {
             };
             Rule::new(at, policy.priority, policy.matches.as_ref(), action)
         });
-        Self {
+        let mut router = Self {
             switches: cluster
                 .subnets_of(&vpc)
                 .into_iter()
@@ -116,12 +118,43 @@ impl Router {
                 .collect(),
             ports: ports.collect(),
             routes: routes.collect::<BTreeMap<_, _>>().into_values().collect(),
-            policies: by_priority(policies),
+            policies: Vec::new(),
             rejection: rejected::in_vpc(&vpc.spec),
             name,
             title,
-            vpc,
-        }
+            vpc: vpc.clone(),
+        };
+        let usable = |rule: &Rule| !matches!(rule.action, Action::Reroute(via) if !router.is_neighbour(via));
+        router.policies = by_priority(policies.filter(usable));
+        router
+    }
+
+    /// Its policies and its switches' ACLs.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.switches
+            .iter()
+            .flat_map(|switch| switch.from_port.iter().chain(&switch.to_port))
+            .chain(&self.policies)
+    }
+
+    /// Its rules that say more than is understood here.
+    pub fn unknown_rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules().filter(|rule| rule.expression.leaves().contains(&&Expression::Unknown))
+    }
+
+    /// Whether both treat every packet alike, under the same names.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let [own, theirs] = [self, other]
+            .map(|router| router.switches.iter().map(|switch| (&switch.title, &switch.subnet.spec)));
+        self.vpc.spec == other.vpc.spec && own.eq(theirs)
+    }
+
+    /// OVN leaves out a route or a policy whose next hop is on none of the router's ports. The external one is
+    /// not ours to know, but it has no link-local address.
+    pub fn is_neighbour(&self, hop: IpAddr) -> bool {
+        let is_external =
+            self.vpc.spec.enable_external && !matches!(hop, IpAddr::V4(hop) if hop.is_link_local());
+        self.switch_at(hop).is_some() || self.port_at(hop).is_some() || is_external
     }
 
     pub fn switch_at(&self, address: IpAddr) -> Option<&Switch> {
@@ -156,13 +189,12 @@ impl Switch {
                 .enumerate()
                 .filter(|(_, acl)| text(acl.direction.as_ref()) == direction);
             by_priority(acls.map(|(at, acl)| {
-                let drops = matches!(text(acl.action.as_ref()), "drop" | "reject");
-                Rule::new(
-                    at,
-                    acl.priority,
-                    acl.matches.as_ref(),
-                    if drops { Action::Drop } else { Action::Allow },
-                )
+                let action = match text(acl.action.as_ref()) {
+                    "drop" | "reject" => Action::Drop,
+                    "allow-stateless" => Action::AllowStateless,
+                    _ => Action::Allow,
+                };
+                Rule::new(at, acl.priority, acl.matches.as_ref(), action)
             }))
         };
         Self {
@@ -214,6 +246,12 @@ impl Rule {
             action,
         }
     }
+}
+
+/// A route with several next hops is followed by its first.
+fn first_path(entry: &StaticRoute) -> Option<Route> {
+    let hop = entry.next_hop_ip.as_ref()?.split(',').next().map(String::from);
+    Route::read(&StaticRoute { next_hop_ip: hop, ..entry.clone() })
 }
 
 fn by_priority(rules: impl Iterator<Item = Rule>) -> Vec<Rule> {

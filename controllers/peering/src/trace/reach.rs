@@ -1,4 +1,4 @@
-//! Who can reach whom: a ping from every subnet to everything that its router has a route for.
+//! Who can reach whom: a packet from every subnet to everything that its router has a route for.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -12,12 +12,10 @@ use super::{
     Network, Packet, Payload,
     journal::Journal,
     network::{Router, Switch},
+    probes::{Probes, Sample},
     walk::{Arrival, Walk},
 };
-use crate::{
-    observe::names,
-    ovn::{self, entries::By},
-};
+use crate::{observe::names, ovn};
 
 /// A subnet.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +39,8 @@ pub struct Connection {
     pub destination: Cidr,
     /// Where that is.
     pub way: Way,
+    /// What was tried. A ping stands for all that no rule tells apart.
+    pub payload: Payload,
 }
 
 /// Where OVN hands a connection over.
@@ -63,63 +63,90 @@ impl fmt::Display for Connection {
 impl Connection {
     /// What it reaches, in words.
     pub fn target(&self) -> String {
-        match &self.way {
+        let network = match &self.way {
             Way::Direct(place) => format!("{} ({})", place.title, self.destination),
             Way::Gateway(place, address) => {
                 format!("{} through {address} in {}", self.destination, place.title)
             }
             Way::External => format!("{} on the external network", self.destination),
+        };
+        match self.payload {
+            Payload::Ping => network,
+            Payload::Tcp(port) => format!("{network} on TCP {port}"),
+            Payload::Udp(port) => format!("{network} on UDP {port}"),
         }
     }
 }
 
+/// How who reaches whom differs between two networks.
+#[derive(Debug, Default)]
+pub struct Reach {
+    /// The connections that only the second has.
+    pub opened: Vec<Connection>,
+    /// Those that only the first has.
+    pub closed: Vec<Connection>,
+}
+
 impl Network {
     /// Every connection that leaves its subnet. The default VPC's own are not listed.
-    pub fn connections(&self) -> BTreeSet<Connection> {
-        let (mut connections, mut seen) = (BTreeSet::new(), HashSet::new());
-        for first in self.routers.values().filter(|router| router.name != ovn::DEFAULT_VPC) {
-            let group = self.group(first, &mut seen);
-            let subnets: BTreeSet<_> = group.iter().flat_map(|router| cidrs(router)).collect();
-            for router in group {
-                let targets = targets(router, &subnets);
-                for switch in &router.switches {
-                    let pairs =
-                        switch.cidrs.iter().flat_map(|own| targets.iter().map(move |target| (*own, *target)));
-                    connections
-                        .extend(pairs.filter_map(|(own, target)| self.probe((router, switch), own, target)));
-                }
+    pub fn connections(&self) -> Vec<Connection> {
+        Self::default().compare(self).opened
+    }
+
+    /// What changes from this network to `after`. A connection that a wider one implies is left out.
+    pub fn compare(&self, after: &Self) -> Reach {
+        let (both, mut reach, mut seen) = ([self, after], Reach::default(), HashSet::new());
+        for first in
+            both.iter().flat_map(|network| network.routers.keys()).filter(|name| *name != ovn::DEFAULT_VPC)
+        {
+            let group = group(both, first, &mut seen);
+            let versions = |name: &str| both.map(|network| network.routers.get(name));
+            if group.iter().all(|name| matches!(versions(name), [Some(old), Some(new)] if old.is_like(new))) {
+                continue;
+            }
+            let probes = Probes::of(group.iter().flat_map(|name| versions(name)).flatten());
+            for versions in group.iter().map(|name| versions(name)) {
+                let targets = probes.targets(versions.into_iter().flatten());
+                let [old, new] = [0, 1].map(|at| {
+                    versions[at]
+                        .map(|router| both[at].probe_all(router, &probes, &targets))
+                        .unwrap_or_default()
+                });
+                reach.opened.extend(widest(&new.difference(&old).collect::<Vec<_>>()));
+                reach.closed.extend(widest(&old.difference(&new).collect::<Vec<_>>()));
+            }
+        }
+        reach.opened.sort();
+        reach.closed.sort();
+        reach
+    }
+
+    fn probe_all(&self, router: &Router, probes: &Probes, targets: &[Sample]) -> BTreeSet<Connection> {
+        let mut connections = BTreeSet::new();
+        for switch in &router.switches {
+            for source in probes.samples(switch.cidrs.iter().copied(), |address| !router.answers(address)) {
+                let beyond = targets
+                    .iter()
+                    .filter(|(cidr, to)| cidr.family() == source.0.family() && !switch.holds(*to));
+                let tries =
+                    beyond.flat_map(|target| probes.payloads.iter().map(move |payload| (*target, *payload)));
+                connections.extend(
+                    tries.filter_map(|(target, payload)| {
+                        self.probe((router, switch), [source, target], payload)
+                    }),
+                );
             }
         }
         connections
     }
 
-    /// The routers that links lead to from `first`, unless they were seen before.
-    fn group<'n>(&'n self, first: &'n Router, seen: &mut HashSet<&'n str>) -> Vec<&'n Router> {
-        let (mut group, mut pending) = (Vec::new(), vec![first]);
-        while let Some(router) = pending.pop() {
-            if seen.insert(&router.name) {
-                group.push(router);
-                let linked = router.ports.iter().filter_map(|port| self.routers.get(&port.remote));
-                pending.extend(linked.filter(|far| far.port_toward(&router.name).is_some()));
-            }
-        }
-        group
-    }
-
     fn probe(
         &self,
         (router, switch): (&Router, &Switch),
-        own: Cidr,
-        (target, address): (Cidr, IpAddr),
+        [from, (target, address)]: [Sample; 2],
+        payload: Payload,
     ) -> Option<Connection> {
-        if own.family() != target.family() || own.contains(address) {
-            return None;
-        }
-        let packet = Packet {
-            source: host(own, |it| !router.answers(it))?,
-            destination: address,
-            payload: Payload::Ping,
-        };
+        let packet = Packet { source: from.1, destination: address, payload };
         let (arrival, is_answered) =
             Walk::new(self, packet, Journal::unkept(), None).there_and_back(router, switch);
         let (destination, way) = match arrival.filter(|_| is_answered)? {
@@ -133,37 +160,38 @@ impl Network {
             Arrival::External(_) => (target, Way::External),
             Arrival::Router(_) => return None,
         };
-        Some(Connection { from: place(router, switch), source: own, destination, way })
+        Some(Connection { from: place(router, switch), source: from.0, destination, way, payload })
     }
 }
 
-/// The networks that a router may lead to, each with an address that stands for it.
-fn targets(router: &Router, subnets: &BTreeSet<Cidr>) -> Vec<(Cidr, IpAddr)> {
-    let routed = router.routes.iter().filter(|route| route.by == By::Destination).map(|route| route.cidr);
-    let mut networks: BTreeSet<_> = cidrs(router).collect();
-    for prefix in routed {
-        networks.insert(prefix);
-        networks.extend(subnets.range(prefix..).take_while(|subnet| prefix.covers(**subnet)));
+/// The routers that links in either network lead to from `first`, unless they were seen before.
+fn group<'n>(both: [&'n Network; 2], first: &'n str, seen: &mut HashSet<&'n str>) -> Vec<&'n str> {
+    let (mut group, mut pending) = (Vec::new(), vec![first]);
+    while let Some(name) = pending.pop() {
+        if seen.insert(name) {
+            group.push(name);
+            for network in both {
+                let ports = network.routers.get(name).into_iter().flat_map(|router| &router.ports);
+                let linked = ports.filter_map(|port| network.routers.get(&port.remote));
+                pending.extend(linked.filter(|far| far.port_toward(name).is_some()).map(|far| &*far.name));
+            }
+        }
     }
-    let sample = |network: Cidr| {
-        let inner = || networks.range(network..).skip(1).take_while(|inner| network.covers(**inner));
-        Some((network, host(network, |address| !inner().any(|inner| inner.contains(address)))?))
+    group
+}
+
+fn widest(connections: &[&Connection]) -> Vec<Connection> {
+    let implies = |wide: &Connection, narrow: &Connection| {
+        wide.source.covers(narrow.source)
+            && wide.destination.covers(narrow.destination)
+            && [Payload::Ping, narrow.payload].contains(&wide.payload)
+            && wide.way == narrow.way
     };
-    networks.iter().copied().filter_map(sample).collect()
-}
-
-/// An address that a workload could have, away from the first, which is usually the router's.
-fn host(network: Cidr, is_free: impl Fn(IpAddr) -> bool) -> Option<IpAddr> {
-    let net = network.net();
-    let parts = net.subnets((net.prefix_len() + 4).min(net.max_prefix_len())).ok()?;
-    let mut candidates: Vec<_> = parts.filter_map(|part| part.hosts().next_back()).collect();
-    let middle = candidates.len() / 2;
-    candidates.rotate_left(middle);
-    candidates.into_iter().find(|address| ovn::is_host(net, *address) && is_free(*address))
-}
-
-fn cidrs(router: &Router) -> impl Iterator<Item = Cidr> {
-    router.switches.iter().flat_map(|switch| &switch.cidrs).copied()
+    let of_one_subnet = connections.chunk_by(|a, b| a.from == b.from);
+    let kept = of_one_subnet.flat_map(|all| {
+        all.iter().filter(|one| !all.iter().any(|other| implies(other, one) && other != *one))
+    });
+    kept.map(|connection| (*connection).clone()).collect()
 }
 
 fn place(router: &Router, switch: &Switch) -> Place {

@@ -151,6 +151,10 @@ pub fn plan(observed: &Observed) -> Plan {
     let changes = chosen().chain(&marked).filter_map(|namespace| {
         let name = namespace.name_any();
         let action = Action::needed(namespace, names.contains(&name))?;
+        // A policy that does not parse may be the one that chose it.
+        if action == Action::Demote && observed.policies.unreadable_count() > 0 {
+            return None;
+        }
         Some((name, Change { namespace: namespace.clone(), action }))
     });
     let (paused, changes) = changes.partition(|(_, change)| is_paused(&*change.namespace));

@@ -44,6 +44,11 @@ impl Term<'_> {
         }))
     }
 
+    /// Whether only something that has the key can pass.
+    pub fn needs_its_key(&self) -> bool {
+        matches!(self.operator, "In" | "Exists")
+    }
+
     /// The same test on a label. A key or operator that is not valid selects nothing.
     pub fn on(&self, label: &str) -> Option<LabelRequirement> {
         let operator = StrDeserializer::<serde::de::value::Error>::new(self.operator);

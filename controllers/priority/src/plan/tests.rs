@@ -108,6 +108,7 @@ fn a_clusterwide_rule_counts_only_if_it_selects_a_chosen_namespace() {
         ("endpointSelector: {matchLabels: {io.kubernetes.pod.namespace: a}}", "c"),
         ("endpointSelector: {matchLabels: {io.cilium.k8s.namespace.labels.team: x}}", ""),
         ("endpointSelector: {matchLabels: {'reserved:health': ''}}", ""),
+        ("endpointSelector: {matchExpressions: [{key: 'reserved:health', operator: DoesNotExist}]}", "c"),
         ("nodeSelector: {}", ""),
     ] {
         let observed = cluster();

@@ -84,6 +84,7 @@ pub fn spawn(
     let keeper = Keeper::new(writer.clone());
     let supervisor = Supervisor {
         started: Instant::now(),
+        behind: marline_kit::Patience::new(crate::failures::PASSES_WITHIN),
         runtime: runtime.clone(),
         settings,
         view,

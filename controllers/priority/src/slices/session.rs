@@ -22,7 +22,7 @@ use super::{
     losses::Losses,
     placement::{Placement, Write},
 };
-use crate::plan::OwnWriter;
+use crate::{failures::Failures, plan::OwnWriter};
 
 /// Enough to reach the limit on a slow API server. A slice itself is never written twice at once.
 const WRITES_AT_ONCE: usize = 8;
@@ -39,6 +39,7 @@ pub struct Session<'a> {
     lanes: Lanes<SliceName>,
     writes: FuturesUnordered<BoxFuture<'a, Ended>>,
     losses: Losses,
+    failures: Failures<SliceName>,
     /// Contested slices, each ready when its truce ends. Until then they take no tokens.
     truces: FuturesUnordered<BoxFuture<'a, SliceName>>,
     /// Slices that are out of date and paused, contested or refused.
@@ -57,6 +58,7 @@ impl<'a> Session<'a> {
             lanes: Lanes::new(supervisor.rate(), supervisor.settings.discipline),
             writes: FuturesUnordered::new(),
             losses: Losses::default(),
+            failures: Failures::default(),
             truces: FuturesUnordered::new(),
             hindered: BTreeMap::new(),
             ends_at: None,
@@ -67,10 +69,11 @@ impl<'a> Session<'a> {
         session
     }
 
-    /// Runs until the Lease is lost, writing is no longer cleared, or the CRD's fields change.
+    /// Runs until the operator stops, the Lease is lost, writing is no longer cleared, or the CRD's fields change.
     pub async fn run(mut self, inbox: &mut Inbox) {
         let leadership = self.supervisor.runtime.leadership();
         let mut lost = std::pin::pin!(leadership.lost());
+        let mut stopping = std::pin::pin!(self.supervisor.runtime.stopping());
         loop {
             self.supervisor.metrics.depths(|lane| self.lanes.depth(lane));
             let hindrance = self.hindered.values().next().cloned();
@@ -79,6 +82,7 @@ impl<'a> Session<'a> {
                 // Signals before turns: a turn must not start on news that has yet to be heard.
                 biased;
                 () = &mut lost => break,
+                () = &mut stopping => break,
                 () = sleep_until(self.ends_at.unwrap_or_else(Instant::now)), if self.ends_at.is_some() => break,
                 Some((turn, result)) = self.writes.next() => self.end(turn, result),
                 Some(slice) = self.truces.next() => self.queue_if_stale(slice),
@@ -150,9 +154,14 @@ impl<'a> Session<'a> {
         match self.placement.review(slice) {
             Some(write) if write.is_paused() => self.hinder(slice, &Obstacle::Paused),
             Some(write) => return Some(write),
-            None => drop(self.hindered.remove(slice)),
+            None => self.is_well(slice),
         }
         None
+    }
+
+    fn is_well(&mut self, slice: &SliceName) {
+        self.hindered.remove(slice);
+        self.failures.forget(slice);
     }
 
     fn hinder(&mut self, slice: &SliceName, obstacle: &Obstacle) {
@@ -177,8 +186,12 @@ impl<'a> Session<'a> {
         self.supervisor.metrics.ended(turn.lane, &result);
         let slice = turn.key.clone();
         match &result {
-            Ok(()) => drop(self.hindered.remove(&slice)),
-            Err(obstacle) => self.hinder(&slice, obstacle),
+            Ok(()) => self.is_well(&slice),
+            Err(obstacle) => {
+                let mut obstacle = obstacle.clone();
+                self.failures.judge(&slice, &mut obstacle);
+                self.hinder(&slice, &obstacle);
+            }
         }
         match result {
             Err(Obstacle::Failed(error)) => {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use marline_api::priority::Reason;
-use marline_kit::{Keeper, Runtime, Verdict, Writer, lanes::Rate};
+use marline_kit::{Keeper, Patience, Runtime, Verdict, Writer, lanes::Rate};
 use tokio::{
     sync::watch,
     time::{Instant, sleep},
@@ -20,6 +20,8 @@ const LOOK_AGAIN: Duration = Duration::from_millis(100);
 
 pub struct Supervisor {
     pub started: Instant,
+    /// For how long a watch has been broken.
+    pub behind: Patience<()>,
     pub runtime: Runtime,
     pub settings: SliceSettings,
     pub view: View,
@@ -39,17 +41,14 @@ pub struct Hold {
 
 impl Supervisor {
     pub async fn run(self, mut inbox: Inbox) {
-        let work = async {
-            loop {
-                let fields = self.until_cleared(&mut inbox).await;
-                info!(?fields, "writing CiliumEndpointSlices");
-                Session::adopt(&self, fields).run(&mut inbox).await;
-            }
-        };
-        // A write that is cut off here is harmless: it names the version that it replaces.
-        tokio::select! {
-            () = self.runtime.stopping() => {}
-            () = work => {}
+        loop {
+            let fields = tokio::select! {
+                biased;
+                () = self.runtime.stopping() => return,
+                fields = self.until_cleared(&mut inbox) => fields,
+            };
+            info!(?fields, "writing CiliumEndpointSlices");
+            Session::adopt(&self, fields).run(&mut inbox).await;
         }
     }
 
@@ -63,8 +62,13 @@ impl Supervisor {
             let verdict = is_late.then(|| Verdict::waiting(Reason::WriterStarting, message));
             return Err(Hold { verdict, ends_in: Some(LOOK_AGAIN) });
         }
-        if self.view.is_behind() {
-            return Err(Hold::default());
+        let is_behind = self.view.is_behind();
+        let ends_in = self.behind.left(&(), is_behind);
+        if is_behind {
+            let message = "marline writes no slices while one of its watches is broken: see its log, and check that \
+                           the ClusterRole marline-slice-writer is bound";
+            let verdict = ends_in.is_none().then(|| Verdict::waiting(Reason::WriterStarting, message));
+            return Err(Hold { verdict, ends_in });
         }
         let conflict = guard::conflict(&self.view, Timestamp::now());
         self.metrics.conflict(conflict.is_some());

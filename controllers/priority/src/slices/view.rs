@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::Node;
 use kube::{Resource, api::ObjectMeta, core::PartialObjectMeta};
 use marline_api::foreign::cilium::{CiliumEndpoint, CiliumEndpointSlice};
-use marline_kit::{Availability, Change, Key, Runtime, Store, Watch, Watched, lanes::Lane};
+use marline_kit::{Availability, Change, Key, Runtime, Store, Watch, Watched, crd_name, lanes::Lane};
 
 use super::{
     Signal, Signals,
@@ -12,9 +12,8 @@ use super::{
     metadata::Metadata,
 };
 use crate::{
-    annotation::Annotation,
     author::{self, Author},
-    plan::Observed,
+    plan::{Observed, is_priority},
     watches::named,
 };
 
@@ -119,7 +118,7 @@ impl View {
 
     pub fn lane(&self, namespace: &str) -> Lane {
         match self.observed.namespaces.get(&Key::cluster(namespace)) {
-            Some(namespace) if Annotation::of(&namespace) == Annotation::Priority => Lane::Fast,
+            Some(namespace) if is_priority(&namespace) => Lane::Fast,
             _ => Lane::Standard,
         }
     }
@@ -141,8 +140,4 @@ fn follow<K: Watched, All: IntoIterator<Item = Signal>>(
 fn anonymous<K: Resource>(mut object: K) -> K {
     *object.meta_mut() = ObjectMeta::default();
     object
-}
-
-fn crd_name<K: Resource<DynamicType = ()>>() -> String {
-    format!("{}.{}", K::plural(&()), K::group(&()))
 }

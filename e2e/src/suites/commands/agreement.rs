@@ -38,7 +38,7 @@ async fn goes_as_planned(folder: &Path, fleet_namespace: &str) -> Result<()> {
 
     let folder_name = folder.display().to_string();
     // As users do when a file comes before the one with its namespace.
-    let apply = ["apply", "--server-side", "-f", &folder_name];
+    let apply = ["apply", "--server-side", "-Rf", &folder_name];
     if cluster.kubectl(&apply).await.is_err() {
         cluster.kubectl(&apply).await?;
     }
@@ -57,7 +57,7 @@ async fn goes_as_planned(folder: &Path, fleet_namespace: &str) -> Result<()> {
     ensure!(items(&again["changes"]).is_empty(), "the same commit would change {:#}", again["changes"]);
 
     // And back: a commit that removes every resource of marline's.
-    let all = cluster.kubectl(&["create", "--dry-run=client", "-o=json", "-f", &folder_name]).await?;
+    let all = cluster.kubectl(&["create", "--dry-run=client", "-o=json", "-Rf", &folder_name]).await?;
     let all = serde_json::Deserializer::from_str(&all).into_iter().collect::<Result<Vec<Value>, _>>()?;
     let rest: Vec<_> = all.iter().filter(|it| !text(&it["apiVersion"]).starts_with("marline.dev")).collect();
     let head =

@@ -7,8 +7,9 @@ use marline_api::listeners::{Hostname, Listener, Protocol};
 use super::table::{Table, sibling_conflict};
 use crate::plan::{
     Fault, Tenant,
+    balancer::held_back,
     front::{Front, Port, Seat},
-    tenant::{Entry, Hold, Ruling, TenantPlan, Terms, held_back},
+    tenant::{Entry, Hold, Ruling, TenantPlan, Terms},
 };
 
 /// Rounds settle by the third; this only rules out a loop.
@@ -57,8 +58,12 @@ fn round(front: &Front, tenants: &[(&Tenant, &TenantPlan)], holds: &[Vec<Hold>])
         }
         let ranks = plan.entries.iter().map(|entry| rank(entry, holds));
         match plan.terms {
-            Terms::EachAlone => queue.extend(ranks.enumerate().map(|(at, rank)| (rank, index, at..at + 1))),
-            _ => queue.push((ranks.max().unwrap_or(Rank::New), index, 0..plan.entries.len())),
+            Terms::EachAlone | Terms::Closed(_) => {
+                queue.extend(ranks.enumerate().map(|(at, rank)| (rank, index, at..at + 1)))
+            }
+            Terms::AllOrNothing => {
+                queue.push((ranks.max().unwrap_or(Rank::New), index, 0..plan.entries.len()))
+            }
         }
     }
     queue.sort_by_key(|(rank, ..)| *rank);
@@ -71,9 +76,16 @@ fn round(front: &Front, tenants: &[(&Tenant, &TenantPlan)], holds: &[Vec<Hold>])
         let together = &mut rulings[index][together];
         if matches!(plan.terms, Terms::Closed(_)) || together.iter().any(|ruling| ruling.seat.is_err()) {
             for ruling in together {
-                if let Ok(seat) = ruling.seat {
-                    table.vacate(seat);
-                    *ruling = Ruling::refused(held_back(), Hold::default());
+                match ruling.seat {
+                    // An edit that closes a served Service must not hand its clients to a rival.
+                    Ok(_) if rank <= Rank::HoldsPort && plan.terms != Terms::AllOrNothing => {
+                        ruling.seat = Err(held_back())
+                    }
+                    Ok(seat) => {
+                        table.vacate(seat);
+                        *ruling = Ruling::refused(held_back(), Hold::default());
+                    }
+                    Err(_) => {}
                 }
             }
         }

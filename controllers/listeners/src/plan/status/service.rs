@@ -13,9 +13,10 @@ use crate::{
     observed::class_of,
     plan::{
         Envoys, Fault, Planner, Tenant,
+        balancer::{served_ports, service_ports},
         front::{Port, fleet_of_service},
         record::{CLAIMED, Record},
-        tenant::{TenantPlan, Terms, served_ports, service_ports},
+        tenant::{TenantPlan, Terms},
     },
 };
 
@@ -112,7 +113,7 @@ fn serve(progress: &Progress<'_, impl Envoys>, service: &Service, status: &mut S
     // While no fleet has the class, the record waits for one.
     if let Some((fleet, class)) = progress.plan.fleet.clone().zip(class_of(service)) {
         let holds = progress.plan.entries.iter().filter_map(|entry| entry.ruling.hold.port);
-        let holds = holds.filter(|_| is_open || progress.plan.terms == Terms::EachAlone);
+        let holds = holds.filter(|_| is_open || progress.plan.terms != Terms::AllOrNothing);
         let ports =
             holds.map(|(number, protocol)| Port { number, transport: protocol.transport() }).collect();
         put(status, CLAIMED, Record { class: class.into(), fleet, ports }.condition());
@@ -140,7 +141,7 @@ fn state(progress: &Progress<'_, impl Envoys>, service: &Service, port: &Service
         Err(fault) => State::AtFault(fault),
         Ok(_) => match progress.programmed(entry, remembered(progress.plan, service, parsed)) {
             verdict if verdict.is_working() => State::Served,
-            verdict if verdict.reason == <&str>::from(Reason::Rejected) => {
+            verdict if verdict.is(Reason::Rejected) => {
                 State::AtFault(Fault::new(Reason::PortUnavailable, verdict.message))
             }
             verdict => State::NotYet(verdict),

@@ -122,3 +122,41 @@ fn a_new_services_ports_lead_nowhere_until_it_is_served() {
     scene.settle();
     assert_eq!(endpoints(&scene), 1);
 }
+
+#[test]
+fn a_service_that_an_edit_closes_keeps_its_ports() {
+    let mut scene = Scene::open();
+    scene.balanced("young/db", CLASS, "{port: 5432}");
+    scene.set("old/set", 1, &["TCP:5432"]);
+    scene.balanced("young/db", &format!("{CLASS}, sessionAffinity: ClientIP"), "{port: 5432}");
+    scene.restart();
+    assert_eq!(
+        (scene.address("young/db"), scene.verdicts("old/set")),
+        (Value::Null, vec!["ProtocolConflict".into()])
+    );
+    assert!(!scene.sites.contains_key("young/db/service/marline-tcp-5432"));
+    scene.balanced("young/db", CLASS, "{port: 5432}");
+    assert_eq!(scene.address("young/db"), "10.96.0.1");
+}
+
+#[test]
+fn source_ranges_in_the_older_spelling_close_a_service_too() {
+    let mut scene = Scene::open();
+    let annotations = format!("annotations: {{{}: 192.0.2.0/24}}", crate::plan::SOURCE_RANGES);
+    let spec = format!("spec: {{type: LoadBalancer, {CLASS}, ports: [{{port: 5432}}]}}");
+    scene.observed.services.insert(object::<Service>("a/db", &annotations, &spec));
+    scene.pending.push(Change::Service(key("a/db")));
+    assert_eq!(scene.status("a/db")["conditions"][0]["reason"], "UnsupportedSetting");
+}
+
+#[test]
+fn a_backend_whose_every_endpoint_is_refused_gets_no_share() {
+    let mut scene = Scene::open();
+    scene.tenant("a", &["10.0.0.1"]);
+    scene.service("a/canary", 0, "ports: [{name: tcp, port: 80}]");
+    scene.endpoints("a/canary", &["127.0.0.1"]);
+    let routes = "routes: [{backends: [{name: app, port: 80}, {name: canary, port: 80}]}]";
+    scene.set_in_full("a/set", 1, &format!("{{name: web, protocol: HTTP, hostname: a.test, {routes}}}"));
+    assert_eq!(scene.verdicts("a/set"), ["UnsupportedBackend"]);
+    assert!(!format!("{:?}", scene.sites["a/set/web"]).contains("canary"));
+}

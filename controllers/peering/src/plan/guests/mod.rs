@@ -63,7 +63,13 @@ pub(super) fn route(
             let Some(page) = guests.book.page(&provider, key, pod.annotations()) else { continue };
             let since = topology.routers[page.router].terms.as_ref().and_then(|terms| terms.since);
             let wanted = guests.wanted(page, key, &provider);
-            guests.count(page, format!("pod {key}"), pod::judge(pod, &provider, page, &wanted, since));
+            let has_default = attachment::is_default_route(pod.annotations(), &provider);
+            guests.count(
+                page,
+                format!("pod {key}"),
+                has_default,
+                pod::judge(pod, &provider, page, &wanted, since),
+            );
         }
     }
     for (key, current) in &observed.workloads.machines {
@@ -105,7 +111,8 @@ impl Guests<'_> {
             };
             let instance = self.observed.workloads.instances.get(key).map(|instance| &**instance);
             let judged = machine::judge(&machine, instance, provider, &wanted, if_lacking);
-            self.count(page, format!("VirtualMachine {key}"), judged);
+            let has_default = attachment::is_default_route(machine::template(current), provider);
+            self.count(page, format!("VirtualMachine {key}"), has_default, judged);
             routers.extend(opted_in.then_some(page.router));
         }
         (machine, routers)
@@ -129,9 +136,15 @@ impl Guests<'_> {
         page.routes(&inherited.unwrap_or_default())
     }
 
-    fn count(&mut self, page: &Page, workload: String, (state, routes): (State, Vec<GuestRoute>)) {
+    fn count(
+        &mut self,
+        page: &Page,
+        workload: String,
+        has_default: bool,
+        (state, routes): (State, Vec<GuestRoute>),
+    ) {
         let census = self.census.entry(page.router).or_default();
-        if page.lacks_a_way_out(&routes) {
+        if !has_default && page.lacks_a_way_out(&routes) {
             census.without_way_out.get_or_insert_with(|| workload.clone());
         }
         census.states.entry(workload).and_modify(|worst| *worst = state.max(*worst)).or_insert(state);

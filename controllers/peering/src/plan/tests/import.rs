@@ -82,3 +82,29 @@ fn a_public_range_is_accepted_and_a_path_across_the_hub_is_listed() {
         ]
     );
 }
+
+#[test]
+fn a_rule_for_one_port_or_host_is_kept_and_what_widens_is_listed() {
+    let mut world = hand_made();
+    let acl = "{direction: to-lport, priority: 1500, match: 'ip4.src == 10.1.0.0/27 && tcp.dst == 5432', action: allow-related}";
+    world.patch_subnet("hub.internal", &format!("spec: {{acls: [{acl}]}}"));
+    world.patch_subnet("spoke.apps", "spec: {allowSubnets: [10.0.0.0/27, 10.0.0.40/32]}");
+    let drop = "{priority: 31050, match: 'ip4.src == 10.1.0.9 && tcp.dst == 22', action: drop}";
+    world.patch_vpc(
+        "hub",
+        &format!("spec: {{policyRoutes: [{drop}, {{priority: 1, match: 'ip4.src == $set', action: drop}}]}}"),
+    );
+    let (import, specs) = imported(&world);
+    assert_eq!(specs[0]["peers"][0].get("subnets"), None, "internal is in use too");
+    for opened in [
+        "(10.1.0.9/32) -> a/hub/fw (10.0.0.0/27) on TCP 22",
+        "(10.1.0.0/27) -> a/hub/internal (10.0.0.32/27)",
+    ] {
+        assert!(import.opened.iter().any(|it| it.ends_with(opened)), "{opened}: {:#?}", import.opened);
+    }
+    assert!(
+        matches!(&import.inexpressible[..], [only] if only.contains("$set")),
+        "{:#?}",
+        import.inexpressible
+    );
+}

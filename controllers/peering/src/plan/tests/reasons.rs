@@ -289,3 +289,21 @@ fn isolation_is_not_claimed_while_the_policies_are_missing() {
     );
     assert_eq!(world.settle().condition("a/hub-spoke", "Isolated").1, <&str>::from(PoliciesOutdated));
 }
+
+#[test]
+fn a_declaration_without_its_vpc_is_news_to_the_peer_that_waits_for_it() {
+    let mut world = World::hub_and_spoke();
+    world.offer("a/hub", "b/far", "").offer("b/far", "a/hub", "");
+    let seed = crate::Seed::Object(super::world::key("b/far-hub"));
+    let reports = crate::plan(&world.cluster.observe([seed])).reports;
+    assert!(reports.iter().any(|report| report.has(RemoteVpcNotFound)));
+}
+
+#[test]
+fn the_same_routes_in_another_order_are_no_duplicate() {
+    let [one, two] = [1, 2].map(|n| format!("{{cidr: 192.0.{n}.0/24, nextHopIP: 10.0.0.9}}"));
+    let mut world = World::hub_and_spoke();
+    world.declare("a/hub", &format!("routes: [{one}, {two}]"));
+    world.declare("a/later", &format!("vpcName: hub, routes: [{two}, {one}]"));
+    world.settle().expect("a/later", Working, Established);
+}

@@ -119,6 +119,41 @@ fn a_reply_that_takes_another_way_is_lost() {
 }
 
 #[test]
+fn the_rarer_rules_are_read_as_ovn_reads_them() {
+    let acl =
+        |action| format!("acls: [{{direction: to-lport, priority: 1500, match: ip, action: {action}}}]");
+    let reroute = "{priority: 31500, match: ip, action: reroute, nextHopIP: 10.9.9.9}";
+    for (object, patch, to, expected) in [
+        ("spoke.apps", acl("drop"), "10.1.0.3", Some(Layer::DestinationAcl)),
+        ("spoke.apps", format!("allowEWTraffic: true, {}", acl("drop")), "10.1.0.3", None),
+        (
+            "hub",
+            format!("policyRoutes: [{reroute}, {{priority: 31400, match: ip, action: drop}}]"),
+            "10.0.0.2",
+            Some(Layer::Policy),
+        ),
+        ("spoke", "enableExternal: true, vpcPeerings: []".into(), "10.0.0.2", Some(Layer::Route)),
+        (
+            "spoke",
+            "staticRoutes: [{cidr: 10.0.0.0/16, nextHopIP: '169.254.9.1,169.254.9.5'}]".into(),
+            "10.0.0.2",
+            None,
+        ),
+        (
+            "hub.fw",
+            format!("allowSubnets: [], {}", acl("allow-stateless").replace("ip,", "'ip4.src == 10.1.0.2',")),
+            "10.0.0.2",
+            Some(Layer::SourceAcl),
+        ),
+    ] {
+        let mut world = hand_made();
+        let edit = if object.contains('.') { World::patch_subnet } else { World::patch_vpc };
+        edit(&mut world, object, &format!("spec: {{{patch}}}"));
+        assert_eq!(dropped(&world, None, to).map(|found| found.1), expected, "{patch}");
+    }
+}
+
+#[test]
 fn a_routing_loop_ends() {
     let mut world = hand_made();
     world.patch_vpc("hub", "spec: {staticRoutes: [{cidr: 0.0.0.0/0, nextHopIP: 169.254.9.2}]}");
@@ -144,6 +179,7 @@ fn where_marline_manages_the_path_the_edit_is_to_a_declaration() {
     assert!(fix(&mut world, Some("[]"), "10.0.0.2").unwrap().starts_with("restart pod a/web"));
     assert!(fix(&mut world, None, "203.0.113.9").unwrap().contains("transitTo"));
     world.offer("a/spoke", "a/hub", "transitTo: [203.0.113.0/24]");
+    world.vpc("stranger/lab", &[("apps", "203.0.113.0/24")]);
     assert!(fix(&mut world, None, "203.0.113.9").unwrap().contains("TransitNotAllowed"));
 }
 

@@ -11,6 +11,7 @@ use crate::trace::{
 /// The priorities of a private subnet's own ACLs.
 const DROP_THE_REST: i64 = 1000;
 const ALLOW_SUBNETS: i64 = 1001;
+const WITHIN_THE_SUBNET: i64 = 1900;
 const FROM_JOIN: i64 = 3000;
 
 impl Walk<'_> {
@@ -21,21 +22,29 @@ impl Walk<'_> {
             let why = || format!("kube-ovn rejects all of Subnet {}, because {why}", name());
             return self.journal.stop(layer, || [why(), "correct or remove that entry".into()]);
         }
-        if self.journal.direction == Direction::Back && switch.is_stateful() {
+        if self.journal.direction == Direction::Back
+            && switch.is_stateful()
+            && !self.untracked.contains(&switch.port)
+        {
             self.journal.pass(layer, || format!("{title} lets replies through"));
             return Some(());
         }
-        let entering = self.first_match(&switch.from_port, i64::MIN, None, layer);
+        let Packet { source, destination, .. } = self.packet;
+        let within = switch
+            .cidr_at(source)
+            .filter(|own| switch.subnet.spec.allow_ew_traffic && own.contains(destination));
+        let entering =
+            self.first_match(&switch.from_port, within.map_or(i64::MIN, |_| WITHIN_THE_SUBNET), None, layer);
         if let Some(rule) = entering.filter(|rule| rule.action == Action::Drop) {
             return self.obey(switch, rule, layer);
         }
 
-        let Packet { source, destination, .. } = self.packet;
         let other = if switch.holds(source) { destination } else { source };
         let is_own = switch.holds(source) || switch.holds(destination);
         let entry = switch.cidrs.iter().chain(&switch.allowed).find(|cidr| is_own && cidr.contains(other));
         let join = self.network.join_cidrs.iter().find(|cidr| cidr.contains(source));
         let (floor, allowed) = match (join, entry) {
+            _ if within.is_some() => (WITHIN_THE_SUBNET, within.as_ref()),
             _ if !switch.subnet.spec.private => (i64::MIN, None),
             (Some(cidr), _) => (FROM_JOIN, Some(cidr)),
             (None, Some(cidr)) => (ALLOW_SUBNETS, Some(cidr)),
@@ -69,6 +78,7 @@ impl Walk<'_> {
                 || format!("narrow or remove spec.acls[{}] of Subnet {}", rule.at, switch.subnet.name_any());
             return self.journal.stop(layer, || [describe("drops"), fix()]);
         }
+        self.untracked.extend((rule.action == Action::AllowStateless).then(|| switch.port.clone()));
         self.journal.pass(layer, || describe("allows"));
         Some(())
     }

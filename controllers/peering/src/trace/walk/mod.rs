@@ -46,6 +46,8 @@ pub struct Walk<'n> {
     network: &'n Network,
     packet: Packet,
     guests: Option<&'n Guests<'n>>,
+    /// The switches that let the packet through without noting its connection.
+    untracked: Vec<String>,
     pub journal: Journal,
 }
 
@@ -56,7 +58,7 @@ impl<'n> Walk<'n> {
         journal: Journal,
         guests: Option<&'n Guests<'n>>,
     ) -> Self {
-        Self { network, packet, guests, journal }
+        Self { network, packet, guests, untracked: Vec::new(), journal }
     }
 
     /// Where the packet arrives, and whether its reply gets back.
@@ -120,12 +122,22 @@ impl<'n> Walk<'n> {
         }
         let hop = self.next_hop(router)?;
         let hop = self.police(router, inport, hop)?;
+        if let Some(why) =
+            router.rejection.as_ref().filter(|_| hop != destination && router.port_at(hop).is_none())
+        {
+            self.journal.doubt(Layer::Route, || {
+                format!("this may not be in force: kube-ovn rejects Vpc {}, because {why}", router.name)
+            });
+        }
         if let Some(switch) = router.switch_at(hop) {
             self.cross(switch, Layer::DestinationAcl)?;
             let at_gateway = Arrival::Gateway(router, switch, hop);
             return Some(if hop == destination { Arrival::Workload(router, switch) } else { at_gateway });
         }
-        let Some(port) = router.port_at(hop) else { return Some(Arrival::External(router)) };
+        let Some(port) = router.port_at(hop) else {
+            self.journal.doubt(Layer::Route, || format!("{hop} is taken to be on the external network"));
+            return Some(Arrival::External(router));
+        };
         let (remote, far) = self.link(router, port, hop)?;
         self.route(remote, &far.name, hops + 1)
     }
@@ -146,7 +158,7 @@ impl<'n> Walk<'n> {
                 })
         });
         let first = matching.clone().next();
-        match (matching.find(|route| is_neighbour(router, route.via)), connected, first) {
+        match (matching.find(|route| router.is_neighbour(route.via)), connected, first) {
             (Some(route), ..) => {
                 let by = if route.by == By::Source { "from " } else { "" };
                 self.journal.pass(Layer::Route, || format!("{title}: {by}{} via {}", route.cidr, route.via));
@@ -189,16 +201,14 @@ impl<'n> Walk<'n> {
         let describe = |verb: &str| format!("{title} {verb} at priority {}: {}", rule.priority, rule.text);
         let fix = |edit: &str| format!("{edit} spec.policyRoutes[{}] of Vpc {}", rule.at, router.name);
         match rule.action {
-            Action::Allow => {
+            Action::Allow | Action::AllowStateless => {
                 self.journal.pass(Layer::Policy, || describe("allows it"));
                 Some(hop)
             }
-            Action::Reroute(via) if is_neighbour(router, via) => {
+            Action::Reroute(via) => {
                 self.journal.pass(Layer::Policy, || describe(&format!("sends it to {via}")));
                 Some(via)
             }
-            // OVN leaves out a policy whose next hop it cannot reach.
-            Action::Reroute(_) => Some(hop),
             Action::Drop => {
                 self.journal.stop(Layer::Policy, || [describe("drops it"), fix("narrow or remove")])
             }
@@ -260,11 +270,6 @@ impl<'n> Walk<'n> {
             })
         })
     }
-}
-
-/// OVN leaves out a route whose next hop is on none of the router's ports. The external one is not ours to know.
-fn is_neighbour(router: &Router, hop: IpAddr) -> bool {
-    router.switch_at(hop).is_some() || router.port_at(hop).is_some() || router.vpc.spec.enable_external
 }
 
 impl Network {

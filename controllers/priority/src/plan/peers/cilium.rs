@@ -65,7 +65,7 @@ impl Reader<'_> {
             match key.unwrap_or(term.key) {
                 NAMESPACE => namespace.push(term.on(NAME)?),
                 CLUSTER => cluster.match_expressions.push(term.on(CLUSTER)?),
-                key if key.starts_with("reserved:") => return None,
+                key if key.starts_with("reserved:") && term.needs_its_key() => return None,
                 key => {
                     if let Some(label) = key.strip_prefix(NAMESPACE_LABEL) {
                         namespace.push(term.on(label)?);
