@@ -151,7 +151,7 @@ mod tests {
             ("/conditions/1/status", json!("False"), "absent"),
             ("/conditions/1/reason", json!("Other"), "another reason"),
             ("/conditions/1/type", json!("Ready"), "twice"),
-            ("/conditions/0/reason", json!("port taken"), "CamelCase"),
+            ("/listeners/0/conditions/0/reason", json!("port taken"), "CamelCase"),
             ("/conditions/0/observedGeneration", json!(1), "Some(1)"),
             ("/listeners/0/conditions/0/message", json!(""), "no message"),
         ] {
