@@ -130,8 +130,13 @@ impl Elector {
     async fn try_to_hold(&mut self) -> kube::Result<()> {
         let current = self.api.get_opt(&self.settings.name).await?;
         let started = Instant::now();
-        // Deleting the Lease does not tell its holder, so the last one seen stands until it runs out.
-        let standing = current.clone().or_else(|| self.seen.as_ref().map(|(lease, _)| lease.clone()));
+        // Deleting the Lease does not tell its holder, so the last one seen stands. Its holder may have renewed
+        // it since, so the deletion counts as one more change.
+        let standing = current.clone().or_else(|| {
+            let (mut last, _) = self.seen.clone()?;
+            last.spec.as_mut()?.renew_time = None;
+            Some(last)
+        });
         if let Some(lease) = &standing
             && self.belongs_to_a_rival(lease)
         {
