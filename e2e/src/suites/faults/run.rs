@@ -45,12 +45,12 @@ impl Run {
     /// Each of `faults` once, in an order that `MARLINE_SEED` decides.
     pub async fn short(faults: &[Fault]) -> Result<Self> {
         let seed = env::var("MARLINE_SEED").map_or(Ok(1), |seed| seed.parse());
-        let mut run = Self::start(&Plan {
+        let mut run = Box::pin(Self::start(&Plan {
             seed: seed.context("MARLINE_SEED must be a whole number")?,
             pairs: 1,
             outage: Duration::from_secs(5),
             deletes_namespaces: faults.contains(&Fault::NamespaceDeleted),
-        })
+        }))
         .await?;
         let mut faults = faults.to_vec();
         run.dice.shuffle(&mut faults);
@@ -67,7 +67,7 @@ impl Run {
         let churn = Churn::new(dice.fork()).await?;
         let cluster = Cluster::builder();
         let cluster = if plan.deletes_namespaces { cluster.controller_manager() } else { cluster };
-        let stage = Stage::start(cluster, &churn).await?;
+        let stage = Box::pin(Stage::start(cluster, &churn)).await?;
         settle(&stage, &churn, None).await?;
         witness::spawn(&stage.cluster.client(), &churn.consent, &stage.findings);
         let probes = Probes::start(&stage.ovn, &churn.props.authority, &stage.findings).await?;
@@ -77,8 +77,8 @@ impl Run {
         for _ in 0..plan.pairs {
             for setting in Knob::opposites(&mut run.dice) {
                 run.churn.walk_to(&run.stage.cluster, &setting).await?;
-                let state = at_rest(&run.stage, &run.churn).await.context("in the undisturbed run")?;
-                run.undisturbed.push((setting, state));
+                let found = at_rest(&run.stage, &run.churn).await.context("in the undisturbed run")?;
+                run.undisturbed.push((setting, found));
             }
         }
         Ok(run)
@@ -98,7 +98,7 @@ impl Run {
         let (stage, churn, dice, kills) =
             (&mut self.stage, &mut self.churn, self.dice.fork(), &mut self.kills);
         let scene = Scene { stage, churn, dice, goal, outage: self.outage, kills };
-        let injected = fault.inject(scene).await;
+        let injected = Box::pin(fault.inject(scene)).await;
         self.stage.findings.ensure_none().and(injected).with_context(|| format!("during {fault:?}"))?;
         let over = Instant::now();
         settle(&self.stage, &self.churn, Some(expected)).await.with_context(|| format!("after {fault:?}"))?;
@@ -113,32 +113,32 @@ async fn settle(stage: &Stage, churn: &Churn, expected: Option<&State>) -> Resul
         if stage.findings.ensure_none().is_err() {
             return Ok(None);
         }
-        let state = State::read(&stage.cluster, &churn.props).await?;
-        state.ensure_settled()?;
-        state.ensure_shows(&churn.setting)?;
-        expected.map_or(Ok(()), |expected| state.ensure_equals(expected))?;
-        Ok(Some(state))
+        let found = State::read(&stage.cluster, &churn.props).await?;
+        found.ensure_settled()?;
+        found.ensure_shows(&churn.setting)?;
+        expected.map_or(Ok(()), |expected| found.ensure_equals(expected))?;
+        Ok(Some(found))
     })
     .await;
     stage.findings.ensure_none()?;
     stage.replicas.iter().try_for_each(|replica| replica.process().ensure_running())?;
-    let state = settled?.context("a rule was broken")?;
+    let found = settled?.context("a rule was broken")?;
     Agents::new(&stage.cluster).wait_in_step().await?;
     if !churn.setting.contains(&Knob::Link) {
-        churn.consent.is_gone_after(state.version);
+        churn.consent.is_gone_after(found.version);
     }
-    Ok(state)
+    Ok(found)
 }
 
 /// With nothing to compare to, only silence shows that the operator has finished.
 async fn at_rest(stage: &Stage, churn: &Churn) -> Result<State> {
     settle(stage, churn, None).await?;
     eventually_within("the operator falls silent", RECOVERY, || async {
-        let (writes, state) = (stage.proxy.writes(), settle(stage, churn, None).await?);
+        let (writes, found) = (stage.proxy.writes(), settle(stage, churn, None).await?);
         stage.proxy.after_writes(1, QUIET).await;
-        State::read(&stage.cluster, &churn.props).await?.ensure_equals(&state)?;
+        State::read(&stage.cluster, &churn.props).await?.ensure_equals(&found)?;
         ensure!(stage.proxy.writes() == writes, "it still writes");
-        Ok(state)
+        Ok(found)
     })
     .await
 }

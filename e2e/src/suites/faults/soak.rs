@@ -48,7 +48,8 @@ enum Part {
 pub async fn run(args: Vec<String>) -> Result<()> {
     let args = Args::try_parse_from(args).unwrap_or_else(|error| error.exit());
     let (outage, deletes_namespaces) = (Duration::from_secs(args.outage), args.part == Part::Faults);
-    let mut run = Run::start(&Plan { seed: args.seed, pairs: 3, outage, deletes_namespaces }).await?;
+    let mut run =
+        Box::pin(Run::start(&Plan { seed: args.seed, pairs: 3, outage, deletes_namespaces })).await?;
     let started = Instant::now();
     match args.part {
         Part::Faults => faults(&mut run, &args).await?,

@@ -81,7 +81,9 @@ impl MetricsService for Receiver {
                     Some(Data::Histogram(all)) => all.data_points.iter().map(|it| &it.attributes).collect(),
                     _ => Vec::new(),
                 };
-                points.into_iter().for_each(|point| self.note(&metric.name, &resource, point));
+                for point in points {
+                    self.note(&metric.name, &resource, point);
+                }
             }
         }
         Ok(Response::new(ExportMetricsServiceResponse::default()))

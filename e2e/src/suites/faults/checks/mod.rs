@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    fmt::Display,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -32,7 +33,7 @@ pub enum Breach {
 pub struct Findings(Arc<Mutex<BTreeMap<Breach, String>>>);
 
 impl Findings {
-    pub fn add(&self, breach: Breach, what: String) {
+    pub fn add(&self, breach: Breach, what: impl Display) {
         self.all()
             .entry(breach)
             .or_insert_with(|| format!("at {}, {what}", k8s_openapi::jiff::Timestamp::now()));

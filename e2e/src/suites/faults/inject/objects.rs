@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use super::Scene;
 use crate::{
-    rig::{Cluster, Upstream, cilium::Agents, eventually},
+    rig::{Cluster, Upstream, cilium::Agents, eventually, eventually_within},
     suites::faults::{kinds::Kind, knobs::Knob},
 };
 
@@ -148,7 +148,8 @@ pub async fn delete_a_namespace(mut scene: Scene<'_>) -> Result<()> {
     let namespaces = cluster.all::<Namespace>();
     namespaces.delete("visitor", &DeleteParams::default()).await?;
     everything.retain(|knob| ![Knob::Link, Knob::Site, Knob::Balancer, Knob::Rivals].contains(knob));
-    eventually("nothing of the tenant is left", || async {
+    // After an outage, the namespace controller can take a minute.
+    eventually_within("nothing of the tenant is left", Duration::from_mins(3), || async {
         ensure!(namespaces.get_metadata_opt("visitor").await?.is_none(), "its namespace is");
         scene.state().await?.ensure_shows(&everything)
     })
