@@ -62,5 +62,5 @@ pub use patience::Patience;
 pub use runtime::{Failure, Runtime};
 pub use status::{Reason, Standing, StatusWriter, Verdict, condition, stamp};
 pub use store::{Availability, Index, Store, Unreadable, Version};
-pub use watch::{Change, Watch, Watched, crd_name};
+pub use watch::{Change, Watch, Watched, crd_name, essentials};
 pub use writer::{Kind, Severity, Writer};

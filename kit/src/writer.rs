@@ -55,12 +55,6 @@ impl Writer {
         self.send(observed, collection(observed).patch(name(observed), &self.params(), &patch)).await
     }
 
-    /// Like [`Writer::apply`], on a `status` that others write to as well.
-    pub async fn apply_status<K: Kind>(&self, observed: &K, status: Value) -> Result<Version, Error> {
-        let patch = Patch::Apply(manifest(observed, json!({ "status": status })));
-        self.patch_status(observed, &patch).await
-    }
-
     /// Compare-and-swap: a JSON merge patch, in which a list replaces the whole list and null removes a key.
     pub async fn merge<K: Kind>(&self, observed: &K, patch: Value) -> Result<Version, Error> {
         let patch = Patch::Merge(pinned(observed.meta(), patch));

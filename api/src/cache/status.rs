@@ -32,7 +32,7 @@ pub struct CacheTrackingPolicyStatus {
 }
 
 /// The reasons of a CacheTrackingPolicy's conditions, besides those that every kind shares.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumIter)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Reason {
     /// The rules are applied, and marline's cache follows the policy.
     Tracking,

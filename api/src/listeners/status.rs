@@ -104,7 +104,7 @@ pub struct ListenerStatus {
 }
 
 /// The reasons of the conditions of fleets, listeners and their Services, besides those that every kind shares.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::EnumIter)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 pub enum Reason {
     /// The fleet allows the listener and can carry it.
     Accepted,

@@ -87,7 +87,7 @@ pub enum SliceWriter {
 }
 
 /// The reasons of a PriorityNamespacePolicy's conditions, besides those that every kind shares.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr, strum::EnumIter)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 pub enum Reason {
     /// Every chosen namespace is annotated, and a writer honours that.
     Prioritized,

@@ -133,7 +133,9 @@ impl Reader {
             }
         }
         findings.extend(errors);
-        documents.into_iter().for_each(|document| take(document, findings));
+        for document in documents {
+            take(document, findings);
+        }
         Ok(())
     }
 

@@ -207,11 +207,11 @@ impl Node {
         key: Option<(String, Range<usize>)>,
     ) -> Option<Self> {
         let mut children = Vec::new();
-        while matches!(event, Event::SequenceStart(..) | Event::MappingStart(..)) {
-            let (mut inner, mut key) = (events.next().ok()?, None);
-            if matches!(inner.0, Event::SequenceEnd | Event::MappingEnd) {
-                break;
-            }
+        let is_collection = matches!(event, Event::SequenceStart(..) | Event::MappingStart(..));
+        let is_inside =
+            |(event, _): &(Event<'_>, Span)| !matches!(event, Event::SequenceEnd | Event::MappingEnd);
+        while let Some(mut inner) = is_collection.then(|| events.next().ok()).flatten().filter(is_inside) {
+            let mut key = None;
             if matches!(event, Event::MappingStart(..)) {
                 key = Some((inner.0.scalar().map_or("", |(text, _)| text).into(), bytes(inner.1)));
                 inner = events.next().ok()?;

@@ -112,7 +112,7 @@ fn keep_added_ports(service: &mut Value, was: &Value) {
                     .map(|number| ("nodePort".into(), number.clone())),
             ),
             None if old["name"].as_str().is_some_and(|name| name.starts_with("marline-")) => {
-                ports.push(old.clone())
+                ports.push(old.clone());
             }
             None => {}
         }

@@ -51,8 +51,8 @@ struct Fault {
 }
 
 pub fn errors(kind: Kind, object: &Value, origin: &Origin) -> Vec<Finding> {
-    let mut faults =
-        Vec::from_iter(object.as_object().into_iter().flat_map(|top| unknown_fields(top, &TOP_LEVEL)));
+    let mut faults: Vec<_> =
+        object.as_object().into_iter().flat_map(|top| unknown_fields(top, &TOP_LEVEL)).collect();
     under(&mut faults, || "metadata".into(), |faults| metadata(&object["metadata"], faults));
     let spec = &object["spec"];
     if spec.is_null() {
@@ -192,8 +192,10 @@ fn unknown_field<'k>(key: &str, known: impl Iterator<Item = &'k str> + Clone) ->
 }
 
 fn choose<'k>(typed: &str, known: impl Iterator<Item = &'k str> + Clone) -> String {
-    let all = || format!("use one of {}", known.clone().collect::<Vec<_>>().join(", "));
-    suggestion(typed, known.clone()).map_or_else(all, |meant| format!("did you mean {meant}?"))
+    match suggestion(typed, known.clone()) {
+        Some(meant) => format!("did you mean {meant}?"),
+        None => format!("use one of {}", known.collect::<Vec<_>>().join(", ")),
+    }
 }
 
 fn missing(key: &str) -> Fault {

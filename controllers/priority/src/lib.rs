@@ -26,7 +26,7 @@ pub use slices::{RateSteps, RateStepsError, SliceSettings};
 use tokio::sync::watch;
 
 use crate::{
-    controller::{Policies, Prioritizer},
+    controller::Prioritizer,
     plan::{Observed, OwnWriter},
 };
 
@@ -49,12 +49,7 @@ pub fn spawn(runtime: &Runtime, settings: Settings) {
     let (report, own_writer) = watch::channel(None);
     if let Some(settings) = settings.slices {
         slices::spawn(runtime, settings, &observed, (signals, inbox), report);
-        let (queue, mut changes) = (controller.queue(), own_writer.clone());
-        runtime.spawn("slice-writer-state", async move {
-            while changes.changed().await.is_ok() {
-                queue.add(Policies);
-            }
-        });
+        controller.follow(own_writer.clone());
     } else {
         watches::start_slice_authors(&mut controller, &observed);
         report.send_replace(Some(OwnWriter::Off));

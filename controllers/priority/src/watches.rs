@@ -1,8 +1,8 @@
 //! The watches that fill [`Observed`], each cut down to what planning reads.
 
 use k8s_openapi::api::networking::v1::NetworkPolicy;
-use kube::{Resource, ResourceExt, api::ObjectMeta};
-use marline_kit::{Controller, Store, Watch, Watched};
+use kube::{Resource, ResourceExt};
+use marline_kit::{Controller, Watch, essentials};
 
 use crate::{
     annotation::{self, Annotation},
@@ -25,8 +25,9 @@ pub fn start(controller: &mut Controller<Policies>, observed: &Observed, slice_w
     });
 
     let signals = slice_writer.clone();
-    let config =
-        named(&observed.config_maps, &observed.cilium_config.name).within(observed.cilium_namespace());
+    let config = Watch::new(&observed.config_maps)
+        .named(&observed.cilium_config.name)
+        .within(observed.cilium_namespace());
     controller.watch(config.trim(|map| Some(CiliumConfig::trim(map))), move |_| {
         signals.send(Signal::Setup);
         [Policies]
@@ -55,13 +56,7 @@ pub fn start_slice_authors(controller: &mut Controller<Policies>, observed: &Obs
     });
 }
 
-/// A watch on one object, which RBAC can then grant by name.
-pub fn named<K: Watched>(store: &Store<K>, name: &str) -> Watch<K> {
-    Watch::new(store).configure(|config| config.fields(&format!("metadata.name={name}")))
-}
-
 fn name_only<K: Resource>(mut object: K) -> K {
-    let ObjectMeta { name, namespace, .. } = std::mem::take(object.meta_mut());
-    *object.meta_mut() = ObjectMeta { name, namespace, ..ObjectMeta::default() };
+    *object.meta_mut() = essentials(std::mem::take(object.meta_mut()), |_| false);
     object
 }

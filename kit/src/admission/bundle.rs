@@ -30,15 +30,8 @@ pub fn keep_ca_bundles(runtime: &Runtime, authority: &SharedAuthority, name: &st
 fn keep<K: Watched>(runtime: &Runtime, authority: SharedAuthority, name: &str, hooks: Hooks<K>) {
     let store = Store::default();
     let mut controller = Controller::new(runtime, "ca-bundle");
-    let watch = Watch::new(&store).configure(|config| config.fields(&format!("metadata.name={name}")));
-    controller.watch(watch, |change| [change.key.clone()]);
-
-    let (queue, mut changes) = (controller.queue(), authority.clone());
-    runtime.spawn("ca-bundle", async move {
-        while changes.changed().await.is_ok() {
-            queue.add_all();
-        }
-    });
+    controller.watch(Watch::new(&store).named(name), |change| [change.key.clone()]);
+    controller.follow(authority.clone());
     let keeper = Keeper::new(runtime.writer("marline-certs"));
     controller.spawn(Arc::new(Bundles { store, hooks, authority, keeper }), 1);
 }

@@ -26,18 +26,13 @@ pub fn keep_authority(runtime: &Runtime, name: &str) -> SharedAuthority {
     let secrets = Store::<Secret>::default();
     let mut controller = Controller::new(runtime, "certs");
     let watch = Watch::new(&secrets).within(runtime.namespace());
-    controller.watch(
-        watch.configure(|config| config.fields(&format!("metadata.name={name}"))),
-        move |change| {
-            // While the Secret is gone or damaged, the last good authority serves.
-            if let Some(Ok(authority)) =
-                change.new.filter(|_| change.affects(|secret| &secret.data)).map(load)
-            {
-                publish.send_replace(Some(Arc::new(authority)));
-            }
-            [change.key.clone()]
-        },
-    );
+    controller.watch(watch.named(name), move |change| {
+        // While the Secret is gone or damaged, the last good authority serves.
+        if let Some(Ok(authority)) = change.new.filter(|_| change.affects(|secret| &secret.data)).map(load) {
+            publish.send_replace(Some(Arc::new(authority)));
+        }
+        [change.key.clone()]
+    });
     let writer = runtime.writer("marline-certs");
     controller.spawn(Arc::new(AuthoritySecret { key, secrets, writer }), 1);
     authority

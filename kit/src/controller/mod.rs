@@ -145,6 +145,16 @@ impl<Key: Clone + Eq + Hash + Display + Send + Sync + 'static> Controller<Key> {
         self.gates.push(Box::new(move || !store.is_behind()));
     }
 
+    /// Queues every key whenever a value that all depend on changes.
+    pub fn follow<T: Send + Sync + 'static>(&self, mut value: tokio::sync::watch::Receiver<T>) {
+        let queue = self.queue();
+        self.runtime.spawn(self.name, async move {
+            while value.changed().await.is_ok() {
+                queue.add_all();
+            }
+        });
+    }
+
     /// Starts reconciling, up to `concurrency` keys at once.
     pub fn spawn(self, reconciler: Arc<impl Reconciler<Key = Key>>, concurrency: usize) {
         self.spawn_worker(Arc::new(OneByOne(reconciler)), worker::Limits { batch: 1, concurrency });

@@ -8,7 +8,7 @@ mod source;
 use std::fmt::Debug;
 
 use k8s_openapi::NamespaceResourceScope;
-use kube::{Api, Client, Resource, runtime::watcher};
+use kube::{Api, Client, Resource, api::ObjectMeta, runtime::watcher};
 use serde::de::DeserializeOwned;
 
 use self::mirror::Mirror;
@@ -27,6 +27,25 @@ pub trait Watched:
 {
 }
 impl<K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + Sync + 'static> Watched for K {}
+
+/// For [`Watch::trim`]: cuts metadata down to what identifies an object and its version, and some annotations.
+pub fn essentials(meta: ObjectMeta, keeps_annotation: impl Fn(&str) -> bool) -> ObjectMeta {
+    let ObjectMeta { name, namespace, uid, resource_version, creation_timestamp, mut annotations, .. } = meta;
+    if let Some(all) = &mut annotations {
+        all.retain(|key, _| keeps_annotation(key));
+    }
+    // An emptied map still holds its node.
+    annotations.take_if(|all| all.is_empty());
+    ObjectMeta {
+        name,
+        namespace,
+        uid,
+        resource_version,
+        creation_timestamp,
+        annotations,
+        ..ObjectMeta::default()
+    }
+}
 
 /// What happened to one object. The store shows it already.
 pub struct Change<'a, K> {
@@ -104,6 +123,12 @@ impl<K: Watched> Watch<K> {
     {
         let namespace = namespace.to_owned();
         Self { api: Box::new(move |client| Api::namespaced(client, &namespace)), ..self }
+    }
+
+    /// Watches one object, which RBAC can then grant by name.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        self.configure(|config| config.fields(&format!("metadata.name={name}")))
     }
 
     /// Sets selectors or the page size.

@@ -89,12 +89,7 @@ impl Credentials {
         let ours = Store::default();
         controller
             .watch(Watch::new(&ours).configure(|config| config.labels(LABEL)), |change| fleet_of(change.key));
-        let (mut authority, queue) = (issuer.authority.clone(), controller.queue());
-        runtime.spawn("listeners-authority", async move {
-            while authority.changed().await.is_ok() {
-                queue.add_all();
-            }
-        });
+        controller.follow(issuer.authority.clone());
         Self { shared: shared.clone(), issuer, ours, all, writer: runtime.writer("marline-certs") }
     }
 

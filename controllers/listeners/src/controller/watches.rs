@@ -1,10 +1,10 @@
 //! What is watched, how much of it is kept, and which change each event is.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::api::ObjectMeta;
-use marline_kit::{Controller, PAUSED, Watch};
+use marline_kit::{Controller, PAUSED, Watch, essentials};
 
 use super::{Shared, publish::Target};
 use crate::{
@@ -30,7 +30,8 @@ pub fn start(controller: &mut Controller<Change>, shared: &Arc<Shared>) {
 
     let (to_publish, fleets) = (shared.to_publish.clone(), observed.fleets.clone());
     let sets = Watch::new(&observed.sets).primary().trim(|mut set| {
-        set.metadata = ObjectMeta { generation: set.metadata.generation, ..essentials(set.metadata, &[]) };
+        set.metadata =
+            ObjectMeta { generation: set.metadata.generation, ..essentials(set.metadata, |_| false) };
         Some(set)
     });
     controller.watch(sets, move |change| {
@@ -71,24 +72,8 @@ pub async fn follow_crds(shared: Arc<Shared>) {
     }
 }
 
-/// What identifies an object and its version, and these annotations.
-fn essentials(meta: ObjectMeta, annotations: &[&str]) -> ObjectMeta {
-    let ObjectMeta { name, namespace, uid, resource_version, creation_timestamp, .. } = meta;
-    let kept = meta.annotations.into_iter().flatten().filter(|(key, _)| annotations.contains(&key.as_str()));
-    let annotations = Some(kept.collect::<BTreeMap<_, _>>()).filter(|kept| !kept.is_empty());
-    ObjectMeta {
-        name,
-        namespace,
-        uid,
-        resource_version,
-        creation_timestamp,
-        annotations,
-        ..ObjectMeta::default()
-    }
-}
-
 fn trim_service(mut service: Service) -> Service {
-    service.metadata = essentials(service.metadata, &[PAUSED, SOURCE_RANGES]);
+    service.metadata = essentials(service.metadata, |key| [PAUSED, SOURCE_RANGES].contains(&key));
     if let Some(spec) = &mut service.spec {
         (spec.selector, spec.ip_family_policy, spec.internal_traffic_policy) = (None, None, None);
     }
@@ -97,14 +82,14 @@ fn trim_service(mut service: Service) -> Service {
 
 fn trim_slice(mut slice: EndpointSlice) -> EndpointSlice {
     slice.service_name = slice.service().map(|service| service.name);
-    slice.metadata = essentials(slice.metadata, &[]);
+    slice.metadata = essentials(slice.metadata, |_| false);
     slice
 }
 
 fn trim_namespace(mut namespace: Namespace) -> Namespace {
     let labels = namespace.metadata.labels.take();
     Namespace {
-        metadata: ObjectMeta { labels, ..essentials(namespace.metadata, &[]) },
+        metadata: ObjectMeta { labels, ..essentials(namespace.metadata, |_| false) },
         ..Namespace::default()
     }
 }

@@ -12,7 +12,8 @@ use marline_xds::UpstreamProtocol;
 use super::{
     Fault,
     balancer::service_ports,
-    front::{Front, Port, is_type},
+    front::{Front, is_type},
+    port::Port,
 };
 use crate::observed::{AddressType, Observed, SLICES_OF_SERVICE};
 

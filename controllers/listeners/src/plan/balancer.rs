@@ -7,7 +7,8 @@ use marline_api::listeners::{Backend, Listener, Protocol, Reason, Transport};
 use super::{
     Fault,
     exposure::ingress,
-    front::{Port, fleet_of_class},
+    front::fleet_of_class,
+    port::Port,
     record::Record,
     tenant::{Hold, TenantPlan, Terms},
 };

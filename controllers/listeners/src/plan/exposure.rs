@@ -5,11 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use k8s_openapi::api::core::v1::{LoadBalancerIngress, Service};
 use marline_api::listeners::{EnvoyFleetSpec, Reason, Transport};
 
-use super::{
-    Fault, PORTS_ERROR,
-    front::{Port, external_port},
-    status::conditions,
-};
+use super::{Fault, PORTS_ERROR, front::external_port, port::Port, status::conditions};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Exposure {

@@ -33,6 +33,7 @@ mod exposure;
 mod fault;
 mod fleet;
 mod front;
+mod port;
 mod ports;
 mod record;
 mod site;

@@ -13,7 +13,8 @@ use super::{
     Effects, Envoys, PROGRAMMED, Planner, SERVED, Tenant,
     balancer::service_ports,
     fleet::FleetPlan,
-    front::{Port, fleet_of_service, is_type},
+    front::{fleet_of_service, is_type},
+    port::Port,
     status::conditions,
     tenant::Terms,
 };

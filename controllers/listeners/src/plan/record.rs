@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Service;
 use marline_api::{Condition, listeners::Reason};
 use marline_kit::{Key, condition};
 
-use super::{front::Port, status::conditions};
+use super::{port::Port, status::conditions};
 
 /// The condition that holds the record.
 pub const CLAIMED: &str = "marline.dev/Claimed";

@@ -1,7 +1,7 @@
 //! What the controller watches, what it keeps of each object, and which seeds a change sows.
 
-use kube::{Resource, ResourceExt, api::ObjectMeta};
-use marline_kit::{Change, Controller, Key, Watch};
+use kube::{Resource, ResourceExt};
+use marline_kit::{Change, Controller, Key, Watch, essentials};
 
 use crate::{
     Cluster, Seed,
@@ -124,10 +124,6 @@ fn networks<K: Resource>(change: &Change<'_, K>, providers: impl Fn(&K) -> Vec<S
 
 /// Keeps only the metadata that the planner reads.
 fn slim<K: Resource>(mut object: K) -> K {
-    let ObjectMeta { name, namespace, creation_timestamp, mut annotations, .. } =
-        std::mem::take(object.meta_mut());
-    annotations.get_or_insert_default().retain(|key, _| attachment::is_relevant(key));
-    *object.meta_mut() =
-        ObjectMeta { name, namespace, creation_timestamp, annotations, ..ObjectMeta::default() };
+    *object.meta_mut() = essentials(std::mem::take(object.meta_mut()), attachment::is_relevant);
     object
 }

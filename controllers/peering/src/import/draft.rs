@@ -92,21 +92,27 @@ impl Drafter<'_> {
         let plain = theirs
             .filter_map(Route::read)
             .filter(|it| it.by == By::Destination && router.port_at(it.via).is_none());
-        let routes: BTreeMap<_, _> = plain.map(|route| (route.cidr, Address(route.via))).collect();
+        let own_routes: BTreeMap<_, _> = plain.map(|route| (route.cidr, Address(route.via))).collect();
         let declared = self.cluster.declarations(title);
         let is_declared =
             |cidr: &Cidr| declared.iter().flat_map(|it| &it.spec.routes).any(|route| route.cidr == *cidr);
-        let routes = routes.into_iter().filter(|(cidr, _)| !is_declared(cidr));
-        let routes: Vec<_> = routes.map(|(cidr, next_hop_ip)| peering::Route { cidr, next_hop_ip }).collect();
-        if peers.is_empty() && (routes.is_empty() || title.namespace.is_none()) {
+        let own_routes = own_routes.into_iter().filter(|(cidr, _)| !is_declared(cidr));
+        let own_routes: Vec<_> =
+            own_routes.map(|(cidr, next_hop_ip)| peering::Route { cidr, next_hop_ip }).collect();
+        if peers.is_empty() && (own_routes.is_empty() || title.namespace.is_none()) {
             return Ok(None);
         }
 
         let namespace =
             title.namespace.clone().ok_or("it has no tenant: give it the label marline.dev/tenant")?;
         peers.sort_by(|a, b| (&a.tenant_namespace, &a.vpc_name).cmp(&(&b.tenant_namespace, &b.vpc_name)));
-        let spec =
-            VpcPeeringSpec { vpc_name: parse(&title.name)?, peers, gateways, routes, guest_routes: None };
+        let spec = VpcPeeringSpec {
+            vpc_name: parse(&title.name)?,
+            peers,
+            gateways,
+            routes: own_routes,
+            guest_routes: None,
+        };
         let suffix = if self.cluster.peerings.get(title).is_some() { "-imported" } else { "" };
         let mut peering = VpcPeering::new(&format!("{}{suffix}", title.name), spec);
         peering.metadata.namespace = Some(namespace);

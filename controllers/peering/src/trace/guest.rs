@@ -50,7 +50,7 @@ impl Guests<'_> {
         let given =
             page.filter(|page| page.settings.pods).map(|page| page.routes(&inherited.unwrap_or_default()));
 
-        let (who, routes) = match (pod, &given) {
+        let (who, table) = match (pod, &given) {
             (Some(pod), _) if attachment::is_default_route(pod.annotations(), provider) => {
                 return journal.pass(LAYER, || format!("pod {workload} has its default route here"));
             }
@@ -65,7 +65,7 @@ impl Guests<'_> {
                 });
             }
         };
-        match best(&routes, to) {
+        match best(&table, to) {
             Some((cidr, via)) if Some(via) == switch.gateway(sender) => {
                 journal.pass(LAYER, || format!("{who} routes {cidr} via {via}"));
             }

@@ -83,14 +83,14 @@ pub(crate) enum Action {
 impl Network {
     /// The network of a cluster's Vpcs and Subnets as they are.
     pub fn of(cluster: &Cluster) -> Self {
-        let routers = cluster.vpcs.list().into_iter().map(|vpc| (vpc.name_any(), Router::of(cluster, vpc)));
+        let routers = cluster.vpcs.list().into_iter().map(|vpc| (vpc.name_any(), Router::of(cluster, &vpc)));
         Self { routers: routers.collect(), join_cidrs: cluster.settings.join_cidrs.clone() }
     }
 }
 
 impl Router {
-    fn of(cluster: &Cluster, vpc: Arc<Vpc>) -> Self {
-        let (name, title) = (vpc.name_any(), cluster.title(&vpc));
+    fn of(cluster: &Cluster, vpc: &Arc<Vpc>) -> Self {
+        let (name, title) = (vpc.name_any(), cluster.title(vpc));
         let ports = vpc.spec.vpc_peerings.iter().map(|link| {
             let remote = text(link.remote_vpc.as_ref());
             let addresses = ovn::link_addresses(text(link.local_connect_ip.as_ref())).collect();
@@ -110,9 +110,9 @@ impl Router {
             };
             Rule::new(at, policy.priority, policy.matches.as_ref(), action)
         });
-        let mut router = Self {
+        let mut built = Self {
             switches: cluster
-                .subnets_of(&vpc)
+                .subnets_of(vpc)
                 .into_iter()
                 .map(|subnet| Switch::of(&name, &title, subnet))
                 .collect(),
@@ -124,9 +124,9 @@ impl Router {
             title,
             vpc: vpc.clone(),
         };
-        let usable = |rule: &Rule| !matches!(rule.action, Action::Reroute(via) if !router.is_neighbour(via));
-        router.policies = by_priority(policies.filter(usable));
-        router
+        let usable = |rule: &Rule| !matches!(rule.action, Action::Reroute(via) if !built.is_neighbour(via));
+        built.policies = by_priority(policies.filter(usable));
+        built
     }
 
     /// Its policies and its switches' ACLs.

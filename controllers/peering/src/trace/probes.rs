@@ -78,7 +78,7 @@ impl Probes {
                 self.payloads.extend(ports.map(|port| payload(*transport, port)));
             }
             Expression::Protocol(_, Some(Transport::Icmp)) => {
-                self.payloads.extend([Payload::Tcp(ANY_PORT), Payload::Udp(ANY_PORT)])
+                self.payloads.extend([Payload::Tcp(ANY_PORT), Payload::Udp(ANY_PORT)]);
             }
             Expression::Protocol(_, Some(transport)) => self.payloads.extend([payload(*transport, ANY_PORT)]),
             _ => {}

@@ -3,6 +3,7 @@
 //! The cost follows the policies and the namespaces that they choose or chose; others are never visited.
 
 mod choice;
+mod cilium_config;
 pub(crate) mod peers;
 mod report;
 mod scope;
@@ -15,6 +16,7 @@ use std::{
     sync::Arc,
 };
 
+pub(crate) use cilium_config::CiliumConfig;
 use k8s_openapi::api::{
     core::v1::{self as core, ConfigMap},
     networking::v1::NetworkPolicy,
@@ -26,7 +28,6 @@ use marline_api::{
 };
 use marline_kit::{Edit, Key, Store, is_paused};
 pub use report::Report;
-pub(crate) use writer::CiliumConfig;
 pub use writer::OwnWriter;
 
 use self::choice::Choice;

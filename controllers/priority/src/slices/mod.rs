@@ -13,6 +13,7 @@ mod metadata;
 mod metrics;
 mod placement;
 mod rates;
+mod schema;
 mod session;
 mod supervisor;
 mod view;

@@ -18,9 +18,9 @@ use tracing::{Instrument, debug, info_span, warn};
 
 use super::{
     Inbox, Signal, SliceName, Supervisor,
-    entry::Fields,
     losses::Losses,
     placement::{Placement, Write},
+    schema::Fields,
 };
 use crate::{failures::Failures, plan::OwnWriter};
 

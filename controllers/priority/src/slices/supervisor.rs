@@ -11,7 +11,7 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-use super::{Inbox, Metrics, Signal, SliceSettings, View, entry::Fields, guard, session::Session};
+use super::{Inbox, Metrics, Signal, SliceSettings, View, guard, schema::Fields, session::Session};
 use crate::plan::OwnWriter;
 
 /// For this long, statuses stand while the watches load, so that a restart changes none.

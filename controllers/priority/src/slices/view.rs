@@ -7,14 +7,14 @@ use marline_kit::{Availability, Change, Key, Runtime, Store, Watch, Watched, crd
 
 use super::{
     Signal, Signals,
-    entry::{Endpoint, Fields, SliceCrd},
+    entry::Endpoint,
     guard::{CILIUM_OPERATOR, OperatorDeployment},
     metadata::Metadata,
+    schema::{Fields, SliceCrd},
 };
 use crate::{
     author::{self, Author},
     plan::{Observed, is_priority},
-    watches::named,
 };
 
 /// A page is decoded whole before its entries can be shared with their endpoints.
@@ -52,8 +52,11 @@ impl View {
             .ready_when("the slices have been read", move || slices.availability() != Availability::Loading);
         tokio::spawn(self.clone().watch_slices(runtime.clone(), signals.clone()));
 
-        follow(runtime, signals, named(&self.crds, &crd_name::<CiliumEndpointSlice>()), |_| [Signal::Setup]);
-        let operator = named(&self.deployments, CILIUM_OPERATOR).within(self.observed.cilium_namespace());
+        follow(runtime, signals, Watch::new(&self.crds).named(&crd_name::<CiliumEndpointSlice>()), |_| {
+            [Signal::Setup]
+        });
+        let operator =
+            Watch::new(&self.deployments).named(CILIUM_OPERATOR).within(self.observed.cilium_namespace());
         follow(runtime, signals, operator, |_| [Signal::Setup]);
         if count_nodes {
             let nodes = Watch::new(&self.nodes).trim(|node| Some(anonymous(node)));

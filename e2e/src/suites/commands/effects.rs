@@ -19,9 +19,15 @@ pub async fn read(cluster: &Cluster) -> Result<BTreeSet<Effect>> {
             effects.insert((section, name(&object), words.iter().map(word).collect()));
         };
         let (spec, status) = (&object["spec"], &object["status"]);
-        items(&spec["vpcPeerings"]).iter().for_each(|it| add("links", &[&it["localConnectIP"]]));
-        items(&spec["staticRoutes"]).iter().for_each(|it| add("routes", &[&it["cidr"], &it["nextHopIP"]]));
-        items(&spec["allowSubnets"]).iter().for_each(|it| add("rules", &[it]));
+        for it in items(&spec["vpcPeerings"]) {
+            add("links", &[&it["localConnectIP"]]);
+        }
+        for it in items(&spec["staticRoutes"]) {
+            add("routes", &[&it["cidr"], &it["nextHopIP"]]);
+        }
+        for it in items(&spec["allowSubnets"]) {
+            add("rules", &[it]);
+        }
         for rule in [&spec["policyRoutes"], &spec["acls"]].into_iter().flat_map(items) {
             add("rules", &[&rule["priority"], &rule["action"], &rule["match"]]);
         }

@@ -75,7 +75,7 @@ impl Topology {
             }
             match own {
                 0 if has_transit => {
-                    peer["allowTransit"] = json!({ "gateway": "gw", "destinations": ["0.0.0.0/0"] })
+                    peer["allowTransit"] = json!({ "gateway": "gw", "destinations": ["0.0.0.0/0"] });
                 }
                 _ if has_transit => peer["transitTo"] = json!(["0.0.0.0/0"]),
                 _ => {}
@@ -118,7 +118,8 @@ impl Topology {
 
             let rule =
                 format!("ip4.src == {}.1.0/24 && ip4.dst == {}.0.0/16", self.prefix(other), self.prefix(own));
-            if self.one_in(fault_odds / 2) {
+            let has_policy = self.one_in(fault_odds / 2);
+            if has_policy {
                 let priority = [30000, 31050][self.dice.roll(2)];
                 wanted.push((
                     "Vpc",

@@ -6,7 +6,8 @@ use marline_api::listeners::{Grant, Hostname, Listener, Protocol, Reason};
 
 use crate::plan::{
     Fault,
-    front::{Front, Port, Seat},
+    front::{Front, Seat},
+    port::Port,
     tenant::Entry,
 };
 

@@ -8,7 +8,8 @@ use super::table::{Table, sibling_conflict};
 use crate::plan::{
     Fault, Tenant,
     balancer::held_back,
-    front::{Front, Port, Seat},
+    front::{Front, Seat},
+    port::Port,
     tenant::{Entry, Hold, Ruling, TenantPlan, Terms},
 };
 
@@ -59,10 +60,10 @@ fn round(front: &Front, tenants: &[(&Tenant, &TenantPlan)], holds: &[Vec<Hold>])
         let ranks = plan.entries.iter().map(|entry| rank(entry, holds));
         match plan.terms {
             Terms::EachAlone | Terms::Closed(_) => {
-                queue.extend(ranks.enumerate().map(|(at, rank)| (rank, index, at..at + 1)))
+                queue.extend(ranks.enumerate().map(|(at, rank)| (rank, index, at..at + 1)));
             }
             Terms::AllOrNothing => {
-                queue.push((ranks.max().unwrap_or(Rank::New), index, 0..plan.entries.len()))
+                queue.push((ranks.max().unwrap_or(Rank::New), index, 0..plan.entries.len()));
             }
         }
     }
@@ -79,7 +80,7 @@ fn round(front: &Front, tenants: &[(&Tenant, &TenantPlan)], holds: &[Vec<Hold>])
                 match ruling.seat {
                     // An edit that closes a served Service must not hand its clients to a rival.
                     Ok(_) if rank <= Rank::HoldsPort && plan.terms != Terms::AllOrNothing => {
-                        ruling.seat = Err(held_back())
+                        ruling.seat = Err(held_back());
                     }
                     Ok(seat) => {
                         table.vacate(seat);

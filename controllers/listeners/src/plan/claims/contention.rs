@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use marline_api::listeners::Hostname;
 
 use super::hostnames::HostnameMap;
-use crate::plan::{Tenant, front::Port, tenant::TenantPlan};
+use crate::plan::{Tenant, port::Port, tenant::TenantPlan};
 
 /// Something that two tenants can both want. The shared ports are not: there, only hostnames are contested.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

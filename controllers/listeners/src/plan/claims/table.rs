@@ -5,10 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use marline_api::listeners::{Hostname, Listener, Protocol, Reason};
 
 use super::{admit::bound_twice, hostnames::HostnameMap};
-use crate::plan::{
-    Fault, Tenant,
-    front::{Port, Seat},
-};
+use crate::plan::{Fault, Tenant, front::Seat, port::Port};
 
 /// What one port carries.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -14,7 +14,8 @@ use crate::{
     plan::{
         Envoys, Fault, Planner, Tenant,
         balancer::{served_ports, service_ports},
-        front::{Port, fleet_of_service},
+        front::fleet_of_service,
+        port::Port,
         record::{CLAIMED, Record},
         tenant::{TenantPlan, Terms},
     },

@@ -54,7 +54,7 @@ impl Walk<'_> {
             (Some(rule), _) => return self.obey(switch, rule, layer),
             (None, Some(cidr)) => self.journal.pass(layer, || format!("{title} allows {cidr}")),
             (None, None) if floor == i64::MIN => {
-                self.journal.pass(layer, || format!("{title} is not private"))
+                self.journal.pass(layer, || format!("{title} is not private"));
             }
             (None, None) => {
                 return self.journal.stop(layer, || {

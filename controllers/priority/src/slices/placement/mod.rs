@@ -14,10 +14,7 @@ use marline_api::foreign::cilium::{CiliumEndpointSlice, Entry};
 use marline_kit::{Key, Store, is_paused};
 
 use self::seating::Seating;
-use super::{
-    SliceName,
-    entry::{Endpoint, Fields},
-};
+use super::{SliceName, entry::Endpoint, schema::Fields};
 
 /// What brings a slice up to date.
 #[derive(Debug)]

@@ -1,7 +1,9 @@
 //! The objects of one kind, with indexes. It has no client, so planners and offline commands can use it.
 
+mod index;
+
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -13,25 +15,9 @@ use kube::{Resource, api::ObjectMeta};
 use parking_lot::RwLock;
 use tokio::sync::watch;
 
+pub use self::index::Index;
+use self::index::Postings;
 use crate::Key;
-
-/// A way to find objects by something other than their name. A store builds it on first use.
-pub struct Index<K> {
-    name: &'static str,
-    terms: fn(&K) -> Vec<String>,
-}
-
-impl<K> Index<K> {
-    /// An index that files each object under its `terms`. The name must be unique for the kind.
-    pub const fn new(name: &'static str, terms: fn(&K) -> Vec<String>) -> Self {
-        Self { name, terms }
-    }
-
-    /// The terms that an object is filed under.
-    pub fn terms(&self, object: &K) -> Vec<String> {
-        (self.terms)(object)
-    }
-}
 
 /// Whether a store can be trusted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,69 +71,9 @@ struct Contents<K> {
     indexes: HashMap<&'static str, Postings<K>>,
 }
 
-struct Postings<K> {
-    terms: fn(&K) -> Vec<String>,
-    keys: HashMap<String, Filed>,
-}
-
-/// The keys under one term. Many terms have only one, and the smallest set takes half a kilobyte.
-enum Filed {
-    One(Key),
-    Many(BTreeSet<Key>),
-}
-
-impl Filed {
-    fn insert(&mut self, key: &Key) {
-        match self {
-            Self::One(only) if only == key => {}
-            Self::One(only) => *self = Self::Many([only.clone(), key.clone()].into()),
-            Self::Many(keys) => drop(keys.insert(key.clone())),
-        }
-    }
-
-    /// Returns whether that was the last key.
-    fn remove(&mut self, key: &Key) -> bool {
-        match self {
-            Self::One(only) => only == key,
-            Self::Many(keys) => keys.remove(key) && keys.is_empty(),
-        }
-    }
-
-    fn len(&self) -> usize {
-        if let Self::Many(keys) = self { keys.len() } else { 1 }
-    }
-
-    fn keys(&self) -> impl Iterator<Item = &Key> {
-        let (one, many) = match self {
-            Self::One(only) => (Some(only), None),
-            Self::Many(keys) => (None, Some(keys)),
-        };
-        one.into_iter().chain(many.into_iter().flatten())
-    }
-}
-
-impl<K> Postings<K> {
-    fn add(&mut self, key: &Key, object: &K) {
-        for term in (self.terms)(object) {
-            self.keys
-                .entry(term)
-                .and_modify(|keys| keys.insert(key))
-                .or_insert_with(|| Filed::One(key.clone()));
-        }
-    }
-
-    fn remove(&mut self, key: &Key, object: &K) {
-        for term in (self.terms)(object) {
-            if self.keys.get_mut(&term).is_some_and(|keys| keys.remove(key)) {
-                self.keys.remove(&term);
-            }
-        }
-    }
-}
-
 impl<K> Contents<K> {
     fn lookup(&self, index: &Index<K>, term: &str) -> Option<Vec<Arc<K>>> {
-        let keys = self.indexes.get(index.name)?.keys.get(term).into_iter().flat_map(Filed::keys);
+        let keys = self.indexes.get(index.name)?.keys(term);
         Some(keys.filter_map(|key| self.objects.get(key).cloned()).collect())
     }
 }
@@ -201,7 +127,7 @@ impl<K> Store<K> {
         let found = self.0.contents.read().lookup(index, term);
         found.unwrap_or_else(|| {
             let mut contents = self.0.contents.write();
-            let mut postings = Postings { terms: index.terms, keys: HashMap::new() };
+            let mut postings = Postings::new(index);
             contents.objects.iter().for_each(|(key, object)| postings.add(key, object));
             contents.indexes.insert(index.name, postings);
             contents.lookup(index, term).unwrap_or_default()
@@ -210,8 +136,7 @@ impl<K> Store<K> {
 
     /// How many objects are filed under a term.
     pub fn count(&self, index: &Index<K>, term: &str) -> usize {
-        let filed = |postings: &Postings<K>| postings.keys.get(term).map_or(0, Filed::len);
-        let count = self.0.contents.read().indexes.get(index.name).map(filed);
+        let count = self.0.contents.read().indexes.get(index.name).map(|postings| postings.count(term));
         count.unwrap_or_else(|| self.lookup(index, term).len())
     }
 
