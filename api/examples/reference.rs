@@ -23,7 +23,9 @@ fn reference() -> String {
          [status](operator.md#status)."
             .to_owned(),
     ];
-    crds.iter().for_each(|crd| describe(crd, &mut lines));
+    for crd in &crds {
+        describe(crd, &mut lines);
+    }
     lines.join("\n") + "\n"
 }
 

@@ -117,7 +117,7 @@ fn a_name_stays_text() {
             [.., "github"] => assert!(!text.contains("##[")),
             [.., "dot", _] => assert!(text.contains("b\\\"]")),
             _ if command.contains("markdown") => {
-                assert!(outside_code_blocks(&text).all(|line| !line.contains("2J")))
+                assert!(outside_code_blocks(&text).all(|line| !line.contains("2J")));
             }
             _ => {}
         }

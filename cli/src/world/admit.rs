@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// What the API server sets, and an export therefore has.
-const SERVERS_METADATA: [&str; 8] = [
+pub(super) const SERVERS_METADATA: [&str; 8] = [
     "uid",
     "resourceVersion",
     "generation",

@@ -11,30 +11,15 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use marline_api::{DnsLabel, LabelKey, LabelValue, ObjectName};
 use serde_json::{Map, Value};
 
-use super::Kind;
+use super::{Kind, admit::SERVERS_METADATA};
 use crate::{
     finding::{Finding, Reason, suggestion},
     input::{Field, Origin},
 };
 
 const TOP_LEVEL: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
-const METADATA: [&str; 15] = [
-    "name",
-    "generateName",
-    "namespace",
-    "labels",
-    "annotations",
-    "finalizers",
-    "ownerReferences",
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "managedFields",
-    "selfLink",
-];
+const OWNERS_METADATA: [&str; 7] =
+    ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];
 
 static SPECS: LazyLock<BTreeMap<Kind, Schema>> = LazyLock::new(|| {
     let specs = marline_api::crds().into_iter().filter_map(|mut crd| {
@@ -86,7 +71,8 @@ fn under(faults: &mut Vec<Fault>, field: impl Fn() -> Field, look: impl FnOnce(&
 }
 
 fn metadata(metadata: &Value, faults: &mut Vec<Fault>) {
-    faults.extend(metadata.as_object().into_iter().flat_map(|fields| unknown_fields(fields, &METADATA)));
+    let known = [&OWNERS_METADATA[..], &SERVERS_METADATA].concat();
+    faults.extend(metadata.as_object().into_iter().flat_map(|fields| unknown_fields(fields, &known)));
     let name = metadata["name"].as_str().and_then(|name| name.parse::<ObjectName>().err());
     let namespace = metadata["namespace"]
         .as_str()
