@@ -8,10 +8,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, stream};
-use kube::{
-    api::ListParams,
-    runtime::{WatchStreamExt, watcher},
-};
+use kube::{api::ListParams, runtime::watcher};
 use tokio::{sync::Mutex, task::JoinHandle};
 
 use super::{Cluster, Ovn, eventually, ovn};
@@ -47,8 +44,15 @@ impl KubeOvn {
 
     async fn spawn(controller: Controller) -> Result<Self> {
         let watch = |kind| {
-            let events = watcher(controller.api(kind), watcher::Config::default()).default_backoff();
-            events.filter_map(move |event| async move { Some((kind, event.ok()?)) }).boxed()
+            let events = watcher(controller.api(kind), watcher::Config::default());
+            // kube's own back-off grows to a minute, which would be counted as the operator's recovery.
+            let pause_on_error = move |event: watcher::Result<_>| async move {
+                if event.is_err() {
+                    tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+                }
+                Some((kind, event.ok()?))
+            };
+            events.filter_map(pause_on_error).boxed()
         };
         let mut batches = stream::select(watch(Kind::Vpc), watch(Kind::Subnet)).ready_chunks(1024);
         let controller = Arc::new(Mutex::new(controller));
