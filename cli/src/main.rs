@@ -28,6 +28,10 @@ use crate::{
     output::{Answer, Palette, escape},
 };
 
+// glibc's allocator slows as a heap of many small objects fragments, which made each change cost more in a larger cluster.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const USER_AGENT: &str = concat!("marline/", env!("CARGO_PKG_VERSION"));
 const COULD_NOT_RUN: u8 = 2;
 

@@ -1,7 +1,7 @@
 //! `marline check` against only parsing the same files.
 
 use std::{
-    fs,
+    env,
     path::{Path, PathBuf},
     process::Command,
     time::{Duration, Instant},
@@ -9,9 +9,8 @@ use std::{
 
 use anyhow::{Result, ensure};
 use nix::sys::resource::{UsageWho, getrusage};
-use serde_json::Value;
 
-use crate::rig::{self, Operator, files_in};
+use crate::rig::{self, Operator};
 
 const SIZES: [usize; 2] = [1_000, 10_000];
 const PER_TENANT: usize = 10;
@@ -68,10 +67,18 @@ fn repository(documents: usize) -> Result<PathBuf> {
     Ok(rig::folder().join(documents.to_string()))
 }
 
-/// The whole process, from its start.
 fn check(folder: &Path) -> Result<Duration> {
+    timed(Command::new(Operator::binary()?).args(["check", "--strict"]).arg(folder))
+}
+
+fn parse(folder: &Path) -> Result<Duration> {
+    timed(Command::new(env::current_exe()?.with_file_name("parse")).arg(folder))
+}
+
+/// The whole process, from its start.
+fn timed(command: &mut Command) -> Result<Duration> {
     let started = Instant::now();
-    let output = Command::new(Operator::binary()?).args(["check", "--strict"]).arg(folder).output()?;
+    let output = command.output()?;
     let elapsed = started.elapsed();
     ensure!(
         output.status.success(),
@@ -79,13 +86,4 @@ fn check(folder: &Path) -> Result<Duration> {
         String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
     );
     Ok(elapsed)
-}
-
-/// Each file into untyped values, with the YAML library that kube uses, in this process.
-fn parse(folder: &Path) -> Result<Duration> {
-    let (started, mut documents) = (Instant::now(), Vec::new());
-    for file in files_in(folder, "yaml")? {
-        documents.extend(serde_saphyr::from_multiple::<Value>(&fs::read_to_string(file)?)?);
-    }
-    Ok(started.elapsed())
 }

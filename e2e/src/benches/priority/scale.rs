@@ -33,10 +33,14 @@ pub async fn run(cluster: &Cluster, endpoints: u32) -> Result<Vec<Target>> {
         agents.put_all((filled..size).map(|number| endpoint(number, 1000 + number))).await?;
         filled = size;
         let mut operator = Operator::builder(cluster).args(UNLIMITED).start().await?;
+        eventually("the slices are filled", || async {
+            let slices = agents.slices().list_metadata(&ListParams::default()).await?.items.len();
+            ensure!(slices >= size as usize / 100, "{size} endpoints are in {slices} slices");
+            Ok(())
+        })
+        .await?;
         wait_idle(&operator).await?;
         let after_fill = operator.process().peak_rss()?;
-        let slices = agents.slices().list_metadata(&ListParams::default()).await?.items.len();
-        ensure!(slices >= size as usize / 100, "{size} endpoints are in {slices} slices");
 
         operator.restart().await?;
         wait_idle(&operator).await?;
