@@ -64,7 +64,7 @@ impl<K: Cached> LeanCache<K> {
         cache
     }
 
-    /// The whole object less its `managedFields`, or `None` if the API server has said that there is none.
+    /// The whole object, or `None` if the API server has said that there is none.
     ///
     /// The answer is never older than the metadata watch. It comes from memory if that holds the current
     /// version, and otherwise from one live read that all callers share; while the watch is broken, always

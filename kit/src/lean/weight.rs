@@ -5,7 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use kube::Resource;
 use serde::Serialize;
 use serde_json::{Serializer, ser::Formatter};
 
@@ -14,9 +13,8 @@ use super::state::Whole;
 /// What an entry of a map or list costs besides its text: its slot in a half-empty node, and two allocations.
 const ENTRY: [u8; 160] = [0; 160];
 
-/// An object as it is held, and its weight. Its `managedFields` go: they often outweigh all the rest.
-pub fn whole<K: Resource + Serialize>(mut object: K) -> Whole<K> {
-    object.meta_mut().managed_fields = None;
+/// An object as it is held, and its weight.
+pub fn whole<K: Serialize>(object: K) -> Whole<K> {
     let weight = weigh(&object);
     (Arc::new(object), weight)
 }
