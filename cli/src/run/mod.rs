@@ -23,6 +23,10 @@ const NAME: &str = "marline";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn main(args: &Args) -> anyhow::Result<()> {
+    // Freed pages go back at once. Kept for the usual second, each page of a list would add to the peak.
+    if std::env::var_os("MIMALLOC_PURGE_DELAY").is_none() {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    }
     // The work is mostly waiting, and each thread costs memory: a large node should not mean more of them.
     let threads = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
     let tokio = tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build();
