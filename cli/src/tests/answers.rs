@@ -113,6 +113,21 @@ fn against_a_base_the_holder_keeps_its_claim_and_a_broken_file_prunes_nothing() 
 }
 
 #[test]
+fn a_service_that_is_shut_loses_its_listeners_though_it_keeps_its_ports() {
+    let served = case("listener-faults.yaml").replace("protocol: SCTP", "protocol: UDP");
+    let class = "  type: LoadBalancer\n";
+    let documents = served.split("---\n").filter(|it| !it.contains("kind: EnvoyFleet"));
+    let sticky = served.replace(class, &format!("{class}  sessionAffinity: ClientIP\n"));
+    for shut in [documents.collect::<Vec<_>>().join("---\n"), sticky] {
+        let folder = Folder::with(&[("old.yaml", &served), ("new.yaml", &shut)]);
+        let (_, text) = folder.run("plan @new.yaml --base @old.yaml");
+        let is_removal =
+            |line: &str| line.starts_with("  - Service rival/mixed") && line.contains("7005/UDP");
+        assert!(text.lines().any(is_removal), "{text}");
+    }
+}
+
+#[test]
 fn a_vpc_name_cannot_change() {
     let [old, new] = ["one", "two"].map(|vpc| format!("{PEERING}spec: {{vpcName: {vpc}}}"));
     let folder = Folder::with(&[("old.yaml", old), ("new.yaml", new)]);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use kube::ResourceExt;
 use marline_api::listeners::{Backend, Listener, ListenerStatus};
 use marline_kit::{Key, lean::Record};
-use marline_listeners::plan::CLAIMED;
+use marline_listeners::plan::open_claim;
 use marline_peering::{Cluster, trace::Connection};
 use marline_priority::plan::{Action, is_priority};
 use serde::Serialize;
@@ -139,14 +139,7 @@ impl Facts {
             let added =
                 added.map(|port| format!("{}/{}", port.port, port.protocol.as_deref().unwrap_or("TCP")));
             self.add(Section::Ports, &id, &id.to_string(), added);
-            let conditions =
-                service.status.as_ref().and_then(|status| status.conditions.as_deref()).unwrap_or_default();
-            self.add(
-                Section::Listeners,
-                &id,
-                &id.to_string(),
-                condition(conditions, CLAIMED).map(|it| it.message.clone()),
-            );
+            self.add(Section::Listeners, &id, &id.to_string(), open_claim(&service).map(String::from));
         }
         for set in listeners.observed.sets.list() {
             let (id, Some(status)) = (Kind::ListenerSet.id(Key::of(&*set)), listeners.status(&set)) else {

@@ -52,7 +52,7 @@ pub use self::{
     certificates::{Certificates, Found, Source},
     draft::{Change, Draft},
     envoys::{Acknowledged, Envoys},
-    record::CLAIMED,
+    record::{CLAIMED, open_claim},
     status::{PORTS_ERROR, PROGRAMMED, SERVED},
     tenant::Tenant,
 };

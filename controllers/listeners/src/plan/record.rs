@@ -7,10 +7,18 @@ use k8s_openapi::api::core::v1::Service;
 use marline_api::{Condition, listeners::Reason};
 use marline_kit::{Key, condition};
 
-use super::{port::Port, status::conditions};
+use super::{PORTS_ERROR, port::Port, status::conditions};
 
 /// The condition that holds the record.
 pub const CLAIMED: &str = "marline.dev/Claimed";
+
+/// The record in words, unless the whole Service is shut and only keeps its ports from rivals.
+pub fn open_claim(service: &Service) -> Option<&str> {
+    let find = |type_| conditions(service).iter().find(|condition| condition.type_ == type_);
+    let shutting = [Reason::FleetNotFound, Reason::UnsupportedSetting].map(<&str>::from);
+    let is_shut = find(PORTS_ERROR).is_some_and(|error| shutting.contains(&&*error.reason));
+    find(CLAIMED).filter(|_| !is_shut).map(|claim| &*claim.message)
+}
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Record {
