@@ -99,6 +99,19 @@ impl<K: Cached> LeanCache<K> {
         flight.await
     }
 
+    /// Like [`LeanCache::get`], for a caller that keeps what it makes of the object: the cache keeps no copy
+    /// unless the object is labelled. Ask [`LeanCache::is_current`] before reading it again.
+    pub async fn get_once(&self, key: &Key) -> Result<Option<Arc<K>>, Error> {
+        let answer = self.get(key).await;
+        self.0.state.lock().shed(key);
+        answer
+    }
+
+    /// Whether the metadata watch vouches that an object is still as it was when `record` was made of it.
+    pub fn is_current(&self, key: &Key, record: &Record) -> bool {
+        self.0.state.lock().is_current(key, record)
+    }
+
     /// Calls `changed` whenever an object in use appears, changes or goes, labelled or not. After a broken
     /// watch it is called for all of them. It must not block.
     pub fn subscribe(&self, changed: impl Fn(&Key) + Send + Sync + 'static) {

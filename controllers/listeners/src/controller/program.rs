@@ -74,13 +74,21 @@ impl BatchReconciler for Programmer {
 }
 
 impl Programmer {
-    /// Reads sources into `certificates`, and returns those that could not be read.
-    async fn read(&self, sources: Vec<Source>, certificates: &mut Certificates) -> Vec<(Source, Error)> {
+    /// Reads into `certificates` the sources that have changed, and returns those that could not be read.
+    async fn read(&self, mut sources: Vec<Source>, certificates: &mut Certificates) -> Vec<(Source, Error)> {
+        sources.retain(|source| {
+            !certificates.origin(source).is_some_and(|origin| match source {
+                Source::Secret(key) => self.secrets.is_current(key, origin),
+                Source::ConfigMap(key) => self.config_maps.is_current(key, origin),
+            })
+        });
         let reads = stream::iter(sources).map(|source| async {
             let object = match &source {
-                Source::Secret(key) => self.secrets.get(key).await.map(|found| found.map(Object::Secret)),
+                Source::Secret(key) => {
+                    self.secrets.get_once(key).await.map(|found| found.map(Object::Secret))
+                }
                 Source::ConfigMap(key) => {
-                    self.config_maps.get(key).await.map(|found| found.map(Object::ConfigMap))
+                    self.config_maps.get_once(key).await.map(|found| found.map(Object::ConfigMap))
                 }
             };
             (source, object)

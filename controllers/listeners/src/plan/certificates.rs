@@ -4,7 +4,7 @@ use std::{collections::HashMap, fmt};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use marline_api::listeners::{Listener, Reason};
-use marline_kit::Key;
+use marline_kit::{Key, lean::Record};
 use marline_xds::{Certificate, ClientCas, Termination};
 
 use super::Fault;
@@ -53,6 +53,16 @@ pub enum Found<'a> {
     Error(&'a str),
 }
 
+impl Found<'_> {
+    fn record(self) -> Option<Record> {
+        match self {
+            Self::Secret(secret) => Some(Record::of(&secret.metadata)),
+            Self::ConfigMap(map) => Some(Record::of(&map.metadata)),
+            Self::Nothing | Self::Error(_) => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 enum Material {
     Certificate(Certificate),
@@ -63,6 +73,8 @@ struct Checked {
     /// The last version that was good.
     good: Option<Material>,
     fault: Option<Box<Fault>>,
+    /// The version that was checked last, good or not.
+    origin: Option<Record>,
 }
 
 /// The sources that have been read.
@@ -73,10 +85,9 @@ impl Certificates {
     /// Checks what was found. A bad version leaves the last good one in use; a deletion does not.
     pub fn record(&mut self, source: &Source, found: Found<'_>) {
         let before = self.0.remove(source).and_then(|checked| checked.good);
-        let faulty =
-            |good, reason, message: String| Checked { good, fault: Some(Fault::new(reason, message).into()) };
-        let checked = match (found, check(found)) {
-            (_, Ok(good)) => Checked { good: Some(good), fault: None },
+        let faulty = |good, reason, message: String| (good, Some(Fault::new(reason, message).into()));
+        let (good, fault) = match (found, check(found)) {
+            (_, Ok(good)) => (Some(good), None),
             (Found::Nothing, _) => faulty(
                 None,
                 Reason::SecretNotFound,
@@ -96,7 +107,12 @@ impl Certificates {
                 )
             }
         };
-        self.0.insert(source.clone(), checked);
+        self.0.insert(source.clone(), Checked { good, fault, origin: found.record() });
+    }
+
+    /// The version of a source that was recorded last.
+    pub(crate) fn origin(&self, source: &Source) -> Option<&Record> {
+        self.0.get(source)?.origin.as_ref()
     }
 
     pub(crate) fn contains(&self, source: &Source) -> bool {

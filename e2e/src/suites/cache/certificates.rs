@@ -19,7 +19,7 @@ pub async fn are_read_through_the_cache_with_or_without_a_policy() -> Result<()>
         cluster.apply_object(&leaf.secret("storefront", "shop-tls")).await
     };
     let holds = async |operator: &Operator, objects: f64| {
-        eventually("the cache holds just the certificate", || async {
+        eventually("the cache holds just what is labelled", || async {
             let held = operator.metric("marline_cache_held_objects", &[("kind", "Secret")]).await?;
             ensure!((held - objects).abs() < 0.5, "it holds {held}");
             Ok(())
@@ -35,10 +35,20 @@ pub async fn are_read_through_the_cache_with_or_without_a_policy() -> Result<()>
 
     // A denial fails the test, so this shows that the listeners' own role is enough.
     cluster.kubectl(&["delete", "clusterrolebinding", "marline-cache"]).await?;
+    let start = cluster.audit_mark().await?;
     let alone = Operator::builder(&cluster).args(["--controllers=listeners"]).start().await?;
-    holds(&alone, 1.0).await?;
+    let reads = async |mark, wanted| {
+        let found = requests(&cluster, mark, "get", "shop-tls").await?;
+        ensure!(found == wanted, "the certificate cost {found} live reads, not {wanted}");
+        Ok(())
+    };
+    eventually("the certificate is read", || reads(start, 1)).await?;
+    rotate().await?;
+    eventually("its next version is read", || reads(start, 2)).await?;
+    holds(&alone, 0.0).await?;
     stays("nothing is labelled", Duration::from_secs(1), || labelled::<Secret>(&cluster, TRACKED, &[]))
         .await?;
+    reads(start, 2).await?;
     alone.stop().await?;
 
     cluster.apply_path(&repo("config/rbac/cache.yaml")).await?;
@@ -54,9 +64,5 @@ pub async fn are_read_through_the_cache_with_or_without_a_policy() -> Result<()>
         Ok(())
     })
     .await?;
-    ensure!(
-        requests(&cluster, mark, "get", "shop-tls").await? == 0,
-        "a labelled certificate cost a live read"
-    );
-    Ok(())
+    reads(mark, 0).await
 }

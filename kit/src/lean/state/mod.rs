@@ -118,6 +118,16 @@ impl<K: Cached> State<K> {
         }
     }
 
+    pub fn shed(&self, key: &Key) {
+        if !self.is_tracked(key) {
+            self.shelf.remove(key);
+        }
+    }
+
+    pub fn is_current(&self, key: &Key, record: &Record) -> bool {
+        self.trust == Trust::Following && self.records.get(key) == Some(record)
+    }
+
     pub fn is_in_use(&self, key: &Key) -> bool {
         self.in_use.contains_key(key)
     }

@@ -21,6 +21,7 @@ enum Step {
     Land,
     Release,
     Evict,
+    Shed,
     Expire,
     Relist,
 }
@@ -32,6 +33,7 @@ fn step() -> impl Strategy<Value = Step> {
         3 => Just(Step::LabelledEvent),
         4 => Just(Step::Get),
         3 => Just(Step::Land),
+        1 => Just(Step::Shed),
         3 => prop::sample::select(vec![Step::Delete, Step::Release, Step::Evict, Step::Expire, Step::Relist]),
     ]
 }
@@ -107,6 +109,7 @@ impl World {
             }
             Step::Release => self.state.release(key),
             Step::Evict => self.state.shelf.remove(key),
+            Step::Shed => self.state.shed(key),
             Step::Expire => self.state.trust = Trust::Broken,
             Step::Relist => {
                 self.state.listing();
@@ -181,6 +184,35 @@ fn callers_share_one_read_and_a_label_saves_it() {
     world.take(Step::LabelledEvent);
     world.take(Step::LabelledEvent);
     assert!(world.get());
+}
+
+#[test]
+fn only_a_labelled_copy_survives_shedding() {
+    for labelled in [false, true] {
+        let mut world = World::new();
+        for step in [Step::Write { labelled }, Step::MetadataEvent, Step::Get, Step::Land, Step::Shed] {
+            world.take(step);
+        }
+        assert!(world.state.is_in_use(&world.key));
+        assert_eq!(world.get(), labelled);
+    }
+}
+
+#[test]
+fn a_record_is_current_until_a_change_or_a_broken_watch() {
+    let mut world = World::new();
+    world.take(Step::Write { labelled: false });
+    let record = Record::of(&world.history[1].as_ref().unwrap().metadata);
+    for (step, is_current) in [
+        (Step::MetadataEvent, true),
+        (Step::Expire, false),
+        (Step::Relist, true),
+        (Step::Write { labelled: false }, true),
+        (Step::MetadataEvent, false),
+    ] {
+        world.take(step);
+        assert_eq!(world.state.is_current(&world.key, &record), is_current, "after {step:?}");
+    }
 }
 
 #[test]
