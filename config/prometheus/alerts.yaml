@@ -27,6 +27,16 @@ spec:
             description: >-
               It cannot bind a port or load a certificate. The EnvoyFleet's status.rejections says which, and
               Envoy's log says why.
+        # No status can say this, as a controller writes nothing on a stale view.
+        - alert: MarlineWatchBroken
+          expr: max by (kind) (marline_watches_behind) > 0
+          for: 5m
+          labels: {severity: critical}
+          annotations:
+            summary: "marline cannot watch {{ $labels.kind }}"
+            description: >-
+              The controllers that read this kind write nothing, and their statuses may be out of date. The
+              operator's log says why; check its roles and the API server.
         # Only with --write-endpoint-slices.
         - alert: MarlinePriorityQueueDelay
           expr: >-

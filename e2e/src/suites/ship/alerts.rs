@@ -104,6 +104,13 @@ pub async fn each_alert_fires_and_clears() -> Result<()> {
     cluster.delete(DUPLICATE).await?;
     firing(&[]).await?;
 
+    cluster.allow_denials();
+    let no_slices = r#"-p=[{"op":"replace","path":"/rules/4/verbs","value":["get"]}]"#;
+    cluster.kubectl(&["patch", "clusterrole/marline-listeners", "--type=json", no_slices]).await?;
+    fired.extend(firing(&[("MarlineWatchBroken", "marline cannot watch EndpointSlice")]).await?);
+    cluster.apply_path(&repo("config/rbac/listeners.yaml")).await?;
+    firing(&[]).await?;
+
     // Six slices in the fast lane, at one write a second.
     let urgent = Agents::namespaces(&cluster, "urgent", 6).await?;
     let policy = json!({"metadata": {"name": "urgent"}, "spec": {"namespaces": urgent}});

@@ -35,7 +35,7 @@ pub fn suites() -> Vec<Suite> {
             "ship",
             &[Tool::Kubernetes, Tool::Prometheus, Tool::Envoy],
             tests![
-                alerts::each_alert_fires_and_clears,
+                alerts::each_alert_fires_and_clears => 300,
                 alerts::only_the_leader_reports_what_is_stalled,
                 manifests::pods_are_restricted_and_tenants_get_only_their_own,
                 manifests::peering_only_reads_no_tenants_secret,
