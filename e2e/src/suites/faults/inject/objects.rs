@@ -15,8 +15,11 @@ use serde_json::{Value, json};
 
 use super::Scene;
 use crate::{
-    rig::{Cluster, Upstream, cilium::Agents, eventually, eventually_within},
-    suites::faults::{kinds::Kind, knobs::Knob},
+    rig::{Cluster, Upstream, cilium::Agents, eventually, eventually_within, stays},
+    suites::faults::{
+        kinds::Kind,
+        knobs::{Knob, Setting},
+    },
 };
 
 /// For each of [`Kind::ours`], the namespace of the object `spare`, and a field that cannot be a number.
@@ -63,8 +66,16 @@ pub async fn damage(mut scene: Scene<'_>) -> Result<()> {
     }
     let leader = scene.stage.proxy.leader().await?;
     scene.stage.replicas[leader].restart().await?;
+    // The damaged policy may be the one that wants a mark, so marks still come but none goes.
+    let marks = Setting::from([Knob::Critical, Knob::Follow, Knob::Tracked]);
+    let marked = scene.goal | &marks;
+    for setting in [&marked, &(scene.goal - &marks)] {
+        scene.churn.walk_to(&scene.stage.cluster, setting).await?;
+        scene.has_effect(&marked).await?;
+    }
+    stays("no mark goes", Duration::from_secs(2), || async { scene.state().await?.ensure_shows(&marked) })
+        .await?;
     scene.walk().await?;
-    scene.has_effect(scene.goal).await?;
     for ((kind, (namespace, field)), original) in Kind::ours().iter().zip(SPARES).zip(originals) {
         swap(&scene.stage.cluster, kind, namespace, field, &original).await?;
     }
