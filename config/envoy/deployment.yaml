@@ -66,6 +66,7 @@ spec:
             - {name: ready, containerPort: 10900}
           # No liveness probe: an Envoy that restarts while marline is away has nothing to serve.
           readinessProbe:
+            # Three failures must fit well within the drain's --handover.
             httpGet: {path: /ready, port: 10900}
             periodSeconds: 2
             timeoutSeconds: 3
@@ -83,7 +84,7 @@ spec:
       containers:
         - name: drain
           image: marline:0.1.0
-          args: [envoy-drain, --admin-socket=/config/admin.sock, --delay=5s, --timeout=60s]
+          args: [envoy-drain, --admin-socket=/config/admin.sock, --delay=5s, --handover=15s, --timeout=60s]
           volumeMounts:
             - {name: config, mountPath: /config}
           resources:

@@ -51,7 +51,7 @@ pub struct Bootstrap {
     pub sds_dir: Option<PathBuf>,
     /// The admin interface, on a Unix socket so that no tenant's backend can point at it.
     pub admin_socket: PathBuf,
-    /// A port that answers 200 once Envoy has its configuration.
+    /// A port that answers 200 once Envoy has its configuration, and 503 once it drains.
     pub ready_port: Option<u16>,
 }
 
@@ -166,17 +166,24 @@ impl Bootstrap {
 
 /// Envoy accepts on no listener, this one included, until its first configuration is whole.
 fn ready_listener(port: u16) -> Value {
-    let route = json!({"match": {"path": "/ready"}, "direct_response": {"status": 200}});
     json!({
         "name": "ready",
         "address": {"socket_address": {"address": "0.0.0.0", "port_value": port}},
         "filter_chains": [{"filters": [{"name": "http", "typed_config": {
             "@type": type_url("envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"),
             "stat_prefix": "ready",
-            "route_config": {"virtual_hosts": [{"name": "ready", "domains": ["*"], "routes": [route]}]},
-            "http_filters": [{"name": "router", "typed_config": {
-                "@type": type_url("envoy.extensions.filters.http.router.v3.Router"),
-            }}],
+            "route_config": {},
+            "http_filters": [
+                // Unlike a route's fixed answer, this one follows the admin interface's /healthcheck/fail.
+                {"name": "health", "typed_config": {
+                    "@type": type_url("envoy.extensions.filters.http.health_check.v3.HealthCheck"),
+                    "pass_through_mode": false,
+                    "headers": [{"name": ":path", "string_match": {"prefix": "/ready"}}],
+                }},
+                {"name": "router", "typed_config": {
+                    "@type": type_url("envoy.extensions.filters.http.router.v3.Router"),
+                }},
+            ],
         }}]}],
     })
 }

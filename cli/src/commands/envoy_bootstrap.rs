@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH", default_value = "/tmp/envoy-admin.sock")]
     admin_socket: PathBuf,
 
-    /// Answer 200 to GET /ready on this port once Envoy has its configuration
+    /// Answer 200 to GET /ready on this port once Envoy has its configuration, and 503 once it drains
     #[arg(long, value_name = "PORT")]
     ready_port: Option<NonZeroU16>,
 

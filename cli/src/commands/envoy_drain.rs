@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use humantime::format_duration;
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(clap::Args)]
@@ -17,24 +18,41 @@ pub struct Args {
     #[arg(long, value_name = "PATH", default_value = "/tmp/envoy-admin.sock")]
     admin_socket: PathBuf,
 
-    /// The least time to wait, during which load balancers may still send new connections
+    /// How long to stay ready, during which load balancers may still send new connections
     #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = humantime::parse_duration)]
     delay: Duration,
 
-    /// The most time to wait for open connections to end
+    /// The least time to go on serving once unready, during which UDP flows move to other Envoys
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = humantime::parse_duration)]
+    handover: Duration,
+
+    /// The most time from SIGTERM to the exit
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = humantime::parse_duration)]
     timeout: Duration,
 }
 
 pub fn main(args: &Args) -> anyhow::Result<()> {
+    let (least, most) = (args.delay.saturating_add(args.handover), format_duration(args.timeout));
+    ensure!(
+        least <= args.timeout,
+        "--delay and --handover take {} together, but --timeout is {most}: raise it, and the pod's \
+         terminationGracePeriodSeconds with it",
+        format_duration(least),
+    );
     let tokio = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    tokio.block_on(async { anyhow::Ok(signal(SignalKind::terminate())?.recv().await) })?;
+    tokio.block_on(async {
+        let mut terminate = signal(SignalKind::terminate())?;
+        eprintln!("waiting for SIGTERM");
+        anyhow::Ok(terminate.recv().await)
+    })?;
 
     let started = Instant::now();
-    // From here on each HTTP response closes its connection, and the listeners still accept.
+    eprintln!("draining for up to {most}");
+    sleep(args.delay);
+    // From here on /ready fails and each HTTP response closes its connection. The listeners still accept.
     admin(&args.admin_socket, "POST /healthcheck/fail")?;
-    eprintln!("draining for up to {}", humantime::format_duration(args.timeout));
-    sleep(args.delay.min(args.timeout));
+    // kube-proxy keeps a UDP flow on a terminating pod until the kubelet has seen that pod's probe fail.
+    sleep(args.handover);
     loop {
         let open = connections(&admin(&args.admin_socket, "GET /stats?filter=downstream_cx_active")?);
         if open == 0 || started.elapsed() >= args.timeout {

@@ -68,6 +68,11 @@ impl Envoy {
         http::get_unix(&self.admin, path).await
     }
 
+    /// Where its admin interface listens.
+    pub fn admin_socket(&self) -> &Path {
+        &self.admin
+    }
+
     /// The counter or gauge with exactly this name.
     pub async fn stat(&self, name: &str) -> Result<u64> {
         let stats = self.admin(&format!("/stats?filter={name}")).await?;

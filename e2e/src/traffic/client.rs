@@ -39,16 +39,34 @@ pub async fn connect(address: SocketAddr) -> Result<Connection> {
     Ok(Connection::over(stream))
 }
 
-/// Sends one datagram and returns the answer.
+/// Sends one datagram from a new port and returns the answer.
 pub async fn datagram(address: SocketAddr, text: &str) -> Result<String> {
-    let socket = UdpSocket::bind(if address.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).await?;
-    socket.connect(address).await?;
-    socket.send(text.as_bytes()).await?;
-    let mut buffer = vec![0; 65_536];
-    let length = timeout(Duration::from_secs(2), socket.recv(&mut buffer))
-        .await
-        .context("no datagram came back")??;
-    Ok(String::from_utf8_lossy(&buffer[..length]).into_owned())
+    Flow::to(address).await?.say(text).await?.with_context(|| format!("no datagram came back from {address}"))
+}
+
+/// A UDP client that keeps its port.
+pub struct Flow(UdpSocket);
+
+impl Flow {
+    /// Takes a port, and sends nothing yet.
+    pub async fn to(address: SocketAddr) -> Result<Self> {
+        let socket = UdpSocket::bind(if address.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).await?;
+        socket.connect(address).await?;
+        Ok(Self(socket))
+    }
+
+    /// Sends a datagram and returns the answer, if one comes. A refusal is an error.
+    pub async fn say(&self, text: &str) -> Result<Option<String>> {
+        let mut buffer = vec![0; 65_536];
+        let exchange = async {
+            self.0.send(text.as_bytes()).await?;
+            self.0.recv(&mut buffer).await
+        };
+        let Ok(length) = timeout(Duration::from_secs(2), exchange).await else { return Ok(None) };
+        let address = self.0.peer_addr()?;
+        let length = length.with_context(|| format!("sending a datagram to {address}"))?;
+        Ok(Some(String::from_utf8_lossy(&buffer[..length]).into_owned()))
+    }
 }
 
 impl Connection {

@@ -9,7 +9,7 @@ mod pki;
 mod sent;
 
 pub use backend::Backend;
-pub use client::{Connection, Http, Reply, Stream, connect, datagram};
+pub use client::{Connection, Flow, Http, Reply, Stream, connect, datagram};
 pub use fleet::{Balancer, Fleet};
 pub use pki::{Authority, Leaf};
 pub use sent::{Sent, resources_sent};

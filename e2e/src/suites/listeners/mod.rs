@@ -11,6 +11,7 @@ use crate::{
 
 mod claims;
 mod continuity;
+mod drain;
 mod fleet;
 mod isolation;
 mod keys;
@@ -33,6 +34,7 @@ pub fn suite() -> Suite {
             claims::grants_decide_and_then_the_holder_keeps,
             continuity::open_connections_survive,
             continuity::a_thousand_backend_switches_fail_no_request => 300,
+            drain::stays_ready_then_hands_over_then_waits,
             services::a_fight_over_a_status_is_reported,
             services::are_served_whole_or_explained,
             fleet::ports_are_added_repaired_and_removed,

@@ -1,8 +1,10 @@
 //! Rolling restarts under traffic.
 
-use std::time::Duration;
+use std::{cell::Cell, collections::BTreeSet, time::Duration};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use futures::future::try_join_all;
+use tokio::time::sleep;
 
 use super::{
     SYSTEM,
@@ -10,7 +12,10 @@ use super::{
     site::{HOST, Site, echoes},
     webhooks,
 };
-use crate::rig::{eventually, eventually_within, kind::Kind, stays};
+use crate::{
+    rig::{eventually, eventually_within, kind::Kind, stays},
+    traffic::Flow,
+};
 
 const LATE: &str = "
 apiVersion: marline.dev/v1alpha1
@@ -69,24 +74,62 @@ pub async fn operator(site: &mut Site<'_>) -> Result<()> {
 }
 
 pub async fn envoys(site: &Site<'_>) -> Result<()> {
+    // Enough that each old pod has some.
+    let flows = try_join_all((0..12).map(|_| async {
+        let flow = site.flow(53).await?;
+        ensure!(flow.say("hello").await?.is_some(), "a new UDP flow got no answer");
+        Ok(flow)
+    }))
+    .await?;
+    let lost = Cell::new(0);
+    tokio::select! {
+        failed = try_join_all(flows.iter().map(|flow| keep_talking(flow, &lost))) => {
+            failed.context("a UDP flow did not survive")?;
+        }
+        outcome = site.under_traffic(roll_envoys_that_hold_connections(site)) => outcome?,
+    }
+    println!("  {} UDP flows moved, and lost {} answers", flows.len(), lost.get());
+    Ok(())
+}
+
+/// Returns only to fail. A move costs the answer that is under way, and a flow may meet both old pods.
+async fn keep_talking(flow: &Flow, lost: &Cell<u32>) -> Result<()> {
+    for _ in 0..=2 {
+        while let Some(answer) = flow.say("hello").await? {
+            ensure!(answer == "shop hello", "the answer is {answer}");
+            sleep(Duration::from_millis(100)).await;
+        }
+        lost.update(|count| count + 1);
+    }
+    bail!("three datagrams got no answer")
+}
+
+async fn roll_envoys_that_hold_connections(site: &Site<'_>) -> Result<()> {
     let kind = site.kind;
     let (stream, mut http) = (site.connect(5017).await?, site.connect(80).await?.http().await?);
     let stream = tokio::sync::Mutex::new(stream);
     ensure!(http.get(HOST, "/").await?.header("connection") != "close", "Envoy closes before it drains");
-    site.under_traffic(async {
-        let old = roll(kind, "envoy").await?;
-        // Longer than the drain's --delay, after which an idle pod ends.
-        let open = || async { echoes(&mut *stream.lock().await).await };
-        stays("a connection to an old pod lives on", Duration::from_secs(8), open).await?;
-        ensure!(
-            http.get(HOST, "/").await?.header("connection") == "close",
-            "the client is not asked to leave"
-        );
 
-        drop((stream, http));
-        // Well short of the drain's --timeout.
-        let gone = || ensure_gone(kind, "envoy", &old);
-        eventually_within("the old pods end with their connections", Duration::from_secs(30), gone).await
-    })
-    .await
+    let old = roll(kind, "envoy").await?;
+    // Longer than the drain's --delay and --handover, after which an idle pod ends.
+    let open = || async { echoes(&mut *stream.lock().await).await };
+    stays("a connection to an old pod lives on", Duration::from_secs(23), open).await?;
+    ensure!(http.get(HOST, "/").await?.header("connection") == "close", "the client is not asked to leave");
+    let serving = serving_pods(kind).await?;
+
+    drop((stream, http));
+    // Well short of the drain's --timeout.
+    let gone = || ensure_gone(kind, "envoy", &old);
+    eventually_within("the old pods end with their connections", Duration::from_secs(20), gone).await?;
+    let only_new = serving.len() == 2 && !serving.iter().any(|pod| old.contains(pod));
+    ensure!(only_new, "{serving:?} were serving while {old:?} drained");
+    Ok(())
+}
+
+/// The Envoys on which kube-proxy leaves a UDP flow.
+async fn serving_pods(kind: &Kind) -> Result<BTreeSet<String>> {
+    let slices = format!("endpointslices -n {SYSTEM} -l kubernetes.io/service-name=envoy");
+    let names = "{.items[*].endpoints[?(@.conditions.serving==true)].targetRef.name}";
+    let listed = kind.kubectl(&format!("get {slices} -o jsonpath={names}")).await?;
+    Ok(listed.split_whitespace().map(str::to_owned).collect())
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::{SYSTEM, as_documented, effects, logs::Logs};
 use crate::{
     rig::{KubeOvn, Operator, Upstream, eventually, kind::Kind},
-    traffic::{self, Authority, Connection},
+    traffic::{self, Authority, Connection, Flow},
 };
 
 pub const HOST: &str = "www.shop.example.com";
@@ -103,6 +103,10 @@ impl<'a> Site<'a> {
     pub async fn connect(&self, port: u16) -> Result<Connection> {
         let connecting = traffic::connect((self.address, port).into());
         tokio::time::timeout(Duration::from_secs(5), connecting).await.context("connecting")?
+    }
+
+    pub async fn flow(&self, port: u16) -> Result<Flow> {
+        Flow::to((self.address, port).into()).await
     }
 
     pub async fn secure(&self) -> Result<Connection> {
