@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use futures::StreamExt;
 use kube::{
     ResourceExt,
-    api::DynamicObject,
+    api::{DynamicObject, ListParams},
     runtime::watcher::{self, Event, watcher},
 };
 use tokio::{
@@ -56,6 +56,8 @@ impl Drop for History {
 impl History {
     /// Starts with the slices as they are now.
     pub async fn record(agents: &Agents) -> Result<Self> {
+        // Waits for the API server's cache, since a watch cannot start from before that was filled.
+        agents.slices().list_metadata(&ListParams::default().match_any()).await?;
         let mut events = watcher(agents.slices(), watcher::Config::default()).boxed();
         let mut listed = Vec::new();
         loop {
@@ -67,12 +69,14 @@ impl History {
         }
         let (sender, sightings) = watch::channel(listed);
         let task = tokio::spawn(async move {
-            // Anything else means a gap, which would make the history worthless.
-            while let Some(Ok(event @ (Event::Apply(_) | Event::Delete(_)))) = events.next().await {
-                if let Event::Apply(slice) | Event::Delete(slice) = &event {
-                    sender
-                        .send_modify(|all| all.push(Sighting::of(slice, matches!(event, Event::Delete(_)))));
-                }
+            loop {
+                let seen = match events.next().await {
+                    Some(Ok(Event::Apply(slice))) => Sighting::of(&slice, false),
+                    Some(Ok(Event::Delete(slice))) => Sighting::of(&slice, true),
+                    // A gap would make the history worthless.
+                    other => break eprintln!("the watch on slices gave {other:?}"),
+                };
+                sender.send_modify(|all| all.push(seen));
             }
         });
         Ok(Self { sightings, task })

@@ -1,8 +1,14 @@
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::api::{ListParams, PostParams};
+use marline_api::peering::VpcPeering;
+use serde_json::json;
 
-use crate::rig::{Cluster, eventually, verdict};
+use crate::rig::{
+    Cluster, Upstream,
+    cilium::{Agents, History},
+    eventually, verdict,
+};
 
 const TENANT: &str = "
 apiVersion: v1
@@ -37,6 +43,26 @@ pub async fn applies_refuses_and_restarts() -> Result<()> {
         cluster.kubectl(&["get", "cm/settings", "-n", "tenant", "-o=jsonpath={.data.colour}"]).await?;
     ensure!(colour == "blue", "after a restart the colour is {colour:?}");
     Ok(())
+}
+
+/// The first call for a custom kind starts its cache, and until that is filled the answer is 429.
+pub async fn a_kind_can_be_read_as_soon_as_it_is_installed() -> Result<()> {
+    let cluster = Cluster::builder().upstream(Upstream::Cilium).start().await?;
+    let peerings = cluster.all::<VpcPeering>().list(&ListParams::default().match_any()).await?;
+    ensure!(peerings.items.is_empty(), "a new cluster holds {peerings:?}");
+
+    let agents = Agents::new(&cluster);
+    // Other writes move the revision on while the cache fills.
+    let (history, _) = tokio::try_join!(History::record(&agents), Agents::namespaces(&cluster, "busy", 50))?;
+    let slice = json!({
+        "apiVersion": "cilium.io/v2alpha1",
+        "kind": "CiliumEndpointSlice",
+        "metadata": {"name": "first"},
+        "namespace": "busy-0",
+        "endpoints": [{"name": "pod", "id": 7}],
+    });
+    cluster.apply_object(&slice).await?;
+    history.wait_for("busy-0", "pod", 7).await.map(drop)
 }
 
 const WRITER: &str = "

@@ -16,6 +16,7 @@ pub fn suite() -> Suite {
         &[Tool::Kubernetes, Tool::Envoy],
         tests![
             cluster::applies_refuses_and_restarts,
+            cluster::a_kind_can_be_read_as_soon_as_it_is_installed,
             cluster::the_audit_log_shows_writes_and_denials,
             cluster::a_status_that_breaks_the_conventions_is_caught,
             envoy::serves_on_an_added_address,
