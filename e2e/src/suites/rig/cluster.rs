@@ -1,7 +1,18 @@
+use std::fmt::Debug;
+
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::api::{ListParams, PostParams};
-use marline_api::peering::VpcPeering;
+use kube::{
+    Resource,
+    api::{ListParams, PostParams},
+};
+use marline_api::{
+    cache::CacheTrackingPolicy,
+    listeners::{EnvoyFleet, ListenerSet},
+    peering::VpcPeering,
+    priority::PriorityNamespacePolicy,
+};
+use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use crate::rig::{
@@ -48,8 +59,14 @@ pub async fn applies_refuses_and_restarts() -> Result<()> {
 /// The first call for a custom kind starts its cache, and until that is filled the answer is 429.
 pub async fn a_kind_can_be_read_as_soon_as_it_is_installed() -> Result<()> {
     let cluster = Cluster::builder().upstream(Upstream::Cilium).start().await?;
-    let peerings = cluster.all::<VpcPeering>().list(&ListParams::default().match_any()).await?;
-    ensure!(peerings.items.is_empty(), "a new cluster holds {peerings:?}");
+    // One cache often fills in time; five at once do not.
+    tokio::try_join!(
+        ensure_none::<VpcPeering>(&cluster),
+        ensure_none::<EnvoyFleet>(&cluster),
+        ensure_none::<ListenerSet>(&cluster),
+        ensure_none::<PriorityNamespacePolicy>(&cluster),
+        ensure_none::<CacheTrackingPolicy>(&cluster),
+    )?;
 
     let agents = Agents::new(&cluster);
     // Other writes move the revision on while the cache fills.
@@ -63,6 +80,15 @@ pub async fn a_kind_can_be_read_as_soon_as_it_is_installed() -> Result<()> {
     });
     cluster.apply_object(&slice).await?;
     history.wait_for("busy-0", "pod", 7).await.map(drop)
+}
+
+async fn ensure_none<K>(cluster: &Cluster) -> Result<()>
+where
+    K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned,
+{
+    let found = cluster.all::<K>().list(&ListParams::default().match_any()).await?;
+    ensure!(found.items.is_empty(), "a new cluster holds {found:?}");
+    Ok(())
 }
 
 const WRITER: &str = "
