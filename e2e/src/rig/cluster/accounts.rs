@@ -4,21 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::core::v1::ServiceAccount;
-use kube::{
-    Client, Config,
-    api::PostParams,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::{Client, api::PostParams};
 use serde_json::{Value, json};
 
 use super::Cluster;
-use crate::rig::repo;
-
-pub(super) async fn client(kubeconfig: &Path) -> Result<Client> {
-    let kubeconfig = Kubeconfig::read_from(kubeconfig)?;
-    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-    Ok(Client::try_from(config)?)
-}
+use crate::rig::{client, repo};
 
 impl Cluster {
     /// A kubeconfig with a day's token of an existing ServiceAccount.

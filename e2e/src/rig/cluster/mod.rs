@@ -15,7 +15,7 @@ use tokio::{
     sync::{Mutex, OnceCell},
 };
 
-use super::{Process, process::output, verdict};
+use super::{Process, client, process::output, verdict};
 
 mod accounts;
 mod apply;
@@ -83,7 +83,7 @@ impl ClusterBuilder {
             controller_manager: None,
             etcd: plane.etcd().await?,
             api_server: plane.api_server(&self.api_server_args)?,
-            client: accounts::client(&kubeconfig).await?,
+            client: client(&kubeconfig).await?,
             plane,
             kubeconfig,
             operator_kubeconfig: OnceCell::new(),

@@ -8,13 +8,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use kube::{
-    Client, Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::Client;
 use tokio::process::Command;
 
-use super::{eventually, folder, mounts, process::output, repo};
+use super::{client, eventually, folder, mounts, process::output, repo};
 use crate::tools;
 
 mod action;
@@ -116,9 +113,7 @@ impl Kind {
 
     /// An administrator's client of a test's cluster.
     pub async fn client() -> Result<Client> {
-        let kubeconfig = Kubeconfig::read_from(Self::kubeconfig())?;
-        let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
-        Ok(Client::try_from(config)?)
+        client(&Self::kubeconfig()).await
     }
 
     /// The node's address on its Docker network.
