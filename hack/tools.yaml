@@ -18,6 +18,13 @@ kubernetes:
   versions: [v1.34.]
   conda: [kubernetes-server=1.34.3, kubernetes-client=1.34.3]
 
+# The oldest release that marline runs on. `from` gives a program's name in its package.
+kubernetes-oldest:
+  programs: {kube-apiserver-oldest: [--version]}
+  from: {kube-apiserver-oldest: kube-apiserver}
+  versions: [v1.32.]
+  conda: [kubernetes-server=1.32.3]
+
 ovn:
   programs:
     ovn-controller: [--version]

@@ -35,6 +35,7 @@ pub mod admission;
 pub mod certs;
 mod connect;
 mod controller;
+mod dial;
 mod error;
 pub mod health;
 mod keeper;
@@ -51,7 +52,7 @@ pub mod telemetry;
 mod watch;
 mod writer;
 
-pub use connect::{ConnectError, connect, connect_to};
+pub use connect::{ConnectError, OLDEST_MINOR, connect, connect_to};
 pub use controller::{BatchReconciler, Controller, Next, Outcome, Queue, Reconciler};
 pub use error::{Error, cause};
 pub use keeper::{Edit, Keeper, Obstacle, PAUSED, is_paused};

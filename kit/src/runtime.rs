@@ -58,8 +58,7 @@ impl Runtime {
     /// Starts contending for the Lease. A first attempt that is refused is an error, not a silent wait;
     /// one that finds the server busy is repeated.
     pub async fn start(client: Client, lease: LeaseSettings) -> Result<Self, Failure> {
-        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| lease.name.clone());
-        let identity = format!("{host}_{:016x}", RandomState::new().hash_one(&host));
+        let identity = new_identity(&lease.name);
         let (namespace, name) = (lease.namespace.clone(), lease.name.clone());
         let (mut elector, leadership) = Elector::new(client.clone(), lease, identity.clone());
         match elector.contend().await {
@@ -163,4 +162,10 @@ impl Runtime {
         }
         self.0.failure.get().cloned().map_or(Ok(()), Err)
     }
+}
+
+/// A name that no other replica has, and that leads to the pod.
+pub(crate) fn new_identity(without_a_host: &str) -> String {
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| without_a_host.into());
+    format!("{host}_{:016x}", RandomState::new().hash_one(&host))
 }

@@ -19,6 +19,7 @@ pub fn all() -> Vec<Suite> {
         rig::suite(),
         rig::ovn_suite(),
         operator::suite(),
+        operator::oldest_suite(),
         cache::suite(),
         priority::suite(),
         peering::suite(),

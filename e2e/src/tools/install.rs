@@ -33,7 +33,8 @@ pub(super) fn install(name: &str, package: &Package) -> Result<()> {
     } else {
         bail!("{}", advice(package));
     }
-    package.programs.keys().try_for_each(|program| write_launcher(&root, program))
+    let in_package = |program| package.from.get(program).unwrap_or(program);
+    package.programs.keys().try_for_each(|program| write_launcher(&root, program, in_package(program)))
 }
 
 fn advice(package: &Package) -> String {
@@ -110,8 +111,8 @@ pub(super) fn unpacked(root: &Path, program: &str) -> Result<PathBuf> {
         .with_context(|| format!("{} holds no {program}", root.display()))
 }
 
-fn write_launcher(root: &Path, program: &str) -> Result<()> {
-    let target = unpacked(root, program)?;
+fn write_launcher(root: &Path, program: &str, in_package: &str) -> Result<()> {
+    let target = unpacked(root, in_package)?;
     fs::set_permissions(&target, Permissions::from_mode(0o755))?;
 
     let quoted = |path: &Path| format!("'{}'", path.display().to_string().replace('\'', r"'\''"));

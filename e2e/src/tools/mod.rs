@@ -24,6 +24,8 @@ mod install;
 pub enum Tool {
     /// etcd, kube-apiserver, kube-controller-manager and kubectl.
     Kubernetes,
+    /// kube-apiserver of the oldest release that marline runs on.
+    OldestKubernetes,
     /// OVN, Open vSwitch, ping and ethtool.
     Ovn,
     /// Envoy.
@@ -54,6 +56,7 @@ impl Tool {
     fn packages(self) -> &'static [&'static str] {
         match self {
             Self::Kubernetes => &["etcd", "kubernetes"],
+            Self::OldestKubernetes => &["kubernetes-oldest"],
             Self::Ovn => &["ovn", "ping", "ethtool"],
             Self::Envoy => &["envoy"],
             Self::Curl => &["curl"],
@@ -74,6 +77,7 @@ impl Tool {
 #[serde(default, deny_unknown_fields)]
 struct Package {
     programs: BTreeMap<String, Vec<String>>,
+    from: BTreeMap<String, String>,
     versions: Vec<String>,
     conda: Vec<String>,
     apt: Vec<String>,

@@ -1,23 +1,32 @@
 //! Logs, Prometheus metrics, and OTLP traces and metrics when the standard `OTEL_*` variables ask for them.
 
+mod collector;
+mod environment;
+mod otlp;
 mod reported;
+mod transport;
 
-use std::{env, io::IsTerminal, time::Duration};
+use std::{io::IsTerminal, time::Duration};
 
 use opentelemetry::{
-    global,
+    KeyValue, global,
     metrics::{Histogram, Meter},
     trace::TracerProvider,
 };
-use opentelemetry_otlp::{MetricExporter, SpanExporter};
-use opentelemetry_sdk::{Resource, metrics::SdkMeterProvider, trace::SdkTracerProvider};
+use opentelemetry_sdk::{
+    Resource,
+    metrics::SdkMeterProvider,
+    resource::{EnvResourceDetector, ResourceDetector},
+    trace::SdkTracerProvider,
+};
 use prometheus::Registry;
-use tracing::level_filters::LevelFilter;
+use tracing::{level_filters::LevelFilter, warn};
 use tracing_subscriber::{
     EnvFilter, Layer, filter::Targets, fmt, layer::SubscriberExt, util::SubscriberInitExt,
 };
 
-use self::reported::Reported;
+use self::environment::{Environment, variable};
+use crate::runtime::new_identity;
 
 /// kube logs each failed call, which the callers here report with more context.
 const DEFAULT_FILTER: &str = "info,kube=off";
@@ -40,7 +49,7 @@ impl Default for LogFormat {
     }
 }
 
-/// A setting that telemetry cannot work with.
+/// Why there can be no log. No `OTEL_*` variable leads to this.
 #[derive(Debug, thiserror::Error)]
 #[error("{setting} cannot be used: {cause}")]
 pub struct TelemetryError {
@@ -60,13 +69,11 @@ pub struct Telemetry {
 }
 
 impl Telemetry {
-    /// Installs the process's logger, meter and tracer. Call it once, inside the Tokio runtime.
+    /// Installs the process's logger, meter and tracer. Call it once, inside the Tokio runtime. A bad
+    /// `OTEL_*` variable is logged as a warning.
     pub fn install(service: &'static str, format: LogFormat) -> Result<Self, TelemetryError> {
-        let named = variable("OTEL_SERVICE_NAME").is_some()
-            || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|all| all.contains("service.name="));
-        let resource =
-            if named { Resource::builder() } else { Resource::builder().with_service_name(service) };
-        let resource = resource.build();
+        let mut env = Environment::default();
+        let resource = resource(service, &mut env);
 
         let registry = Registry::new();
         let scrape =
@@ -74,21 +81,13 @@ impl Telemetry {
         let mut meters = SdkMeterProvider::builder()
             .with_resource(resource.clone())
             .with_reader(scrape.build().map_err(blame("/metrics"))?);
-        if exports("METRICS")? {
-            let exporter = MetricExporter::builder().with_tonic().build().map(Reported::new);
-            meters = meters.with_periodic_exporter(exporter.map_err(blame("OTEL_EXPORTER_OTLP_ENDPOINT"))?);
+        if let Some(reader) = otlp::metrics(&mut env) {
+            meters = meters.with_reader(reader);
         }
         let meters = meters.build();
         global::set_meter_provider(meters.clone());
 
-        let mut tracers = None;
-        if exports("TRACES")? {
-            let exporter = SpanExporter::builder().with_tonic().build().map(Reported::new);
-            let exporter = exporter.map_err(blame("OTEL_EXPORTER_OTLP_ENDPOINT"))?;
-            tracers = Some(
-                SdkTracerProvider::builder().with_resource(resource).with_batch_exporter(exporter).build(),
-            );
-        }
+        let tracers = otlp::traces(&mut env, resource);
         // Only our own spans: tracing the exporter's calls would feed on itself.
         let ours =
             Targets::new().with_target("marline", LevelFilter::INFO).with_target(service, LevelFilter::INFO);
@@ -107,6 +106,9 @@ impl Telemetry {
         };
         let lines = lines.with_filter(filter.map_err(blame("RUST_LOG"))?);
         tracing_subscriber::registry().with(spans).with(lines).try_init().map_err(blame("the logger"))?;
+        for warning in env.warnings {
+            warn!("{warning}");
+        }
         Ok(Self { registry, meters, tracers })
     }
 
@@ -138,39 +140,17 @@ pub fn seconds(name: &'static str, description: &'static str) -> Histogram<f64> 
     meter().f64_histogram(name).with_description(description).with_unit("s").with_boundaries(bounds).build()
 }
 
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-/// Whether the environment asks for one signal over OTLP.
-fn exports(signal: &str) -> Result<bool, TelemetryError> {
-    let otlp = |setting: &str| {
-        variable(&format!("OTEL_EXPORTER_OTLP_{signal}_{setting}"))
-            .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{setting}")))
-    };
-    let disabled = variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-    let wanted = match variable(&format!("OTEL_{signal}_EXPORTER")) {
-        Some(exporters) => exporters.split(',').any(|exporter| exporter.trim() == "otlp"),
-        None => otlp("ENDPOINT").is_some(),
-    };
-    match otlp("PROTOCOL") {
-        _ if disabled || !wanted => Ok(false),
-        Some(protocol) if protocol != "grpc" => Err(blame("OTEL_EXPORTER_OTLP_PROTOCOL")(format!(
-            "{protocol} is not supported; set it to grpc and use the collector's gRPC port, usually 4317"
-        ))),
-        _ if otlp("ENDPOINT").is_some_and(|endpoint| needs_tls(&endpoint, otlp("INSECURE").as_deref())) => {
-            Err(blame("OTEL_EXPORTER_OTLP_ENDPOINT")(
-                "TLS is not supported; write http://HOST:4317, for a collector inside the cluster",
-            ))
-        }
-        _ => Ok(true),
-    }
-}
-
-/// An endpoint without a scheme means TLS, unless it is declared insecure.
-fn needs_tls(endpoint: &str, insecure: Option<&str>) -> bool {
-    match endpoint.split_once("://") {
-        Some((scheme, _)) => scheme.eq_ignore_ascii_case("https"),
-        None => !insecure.is_some_and(|value| value.eq_ignore_ascii_case("true")),
-    }
+/// Without an instance of their own, a collector would take the replicas' series for one.
+fn resource(service: &'static str, env: &mut Environment) -> Resource {
+    env.check_pairs("OTEL_RESOURCE_ATTRIBUTES", |key| !key.is_empty());
+    let given = EnvResourceDetector::new().detect();
+    let given =
+        |key: &'static str| given.get(&key.into()).map(|value| value.to_string()).filter(|it| !it.is_empty());
+    let name =
+        variable("OTEL_SERVICE_NAME").or_else(|| given("service.name")).unwrap_or_else(|| service.into());
+    let instance = given("service.instance.id").unwrap_or_else(|| new_identity(service));
+    Resource::builder()
+        .with_service_name(name)
+        .with_attribute(KeyValue::new("service.instance.id", instance))
+        .build()
 }

@@ -13,21 +13,28 @@ use opentelemetry_sdk::{
 };
 use tracing::{info, warn};
 
+use super::transport::LastFailure;
+
 #[derive(Debug)]
 pub struct Reported<E> {
     exporter: E,
     failing: AtomicBool,
+    last_failure: LastFailure,
 }
 
 impl<E> Reported<E> {
-    pub fn new(exporter: E) -> Self {
-        Self { exporter, failing: AtomicBool::new(false) }
+    pub fn new(exporter: E, last_failure: LastFailure) -> Self {
+        Self { exporter, failing: AtomicBool::new(false), last_failure }
     }
 
     fn report(&self, signal: &str, outcome: OTelSdkResult) -> OTelSdkResult {
         match (self.failing.swap(outcome.is_err(), Ordering::Relaxed), &outcome) {
             (false, Err(error)) => {
-                warn!(%error, "dropping {signal} until the collector answers; check OTEL_EXPORTER_OTLP_ENDPOINT");
+                let error = self.last_failure.lock().take().unwrap_or_else(|| error.to_string());
+                warn!(
+                    error,
+                    "dropping {signal} until the collector answers; check OTEL_EXPORTER_OTLP_ENDPOINT and OTEL_EXPORTER_OTLP_PROTOCOL"
+                );
             }
             (true, Ok(())) => info!("the collector takes {signal} again"),
             _ => {}

@@ -12,10 +12,17 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tokio::net::TcpStream;
 
-use crate::rig::{self, Process, RUN, audit};
+use crate::rig::{self, Cluster, Process, RUN, audit};
 
 /// Trades memory, which is plentiful, for the CPU time that Go's collector takes at start-up.
 const GO_TUNING: [(&str, &str); 1] = [("GOGC", "400")];
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Release {
+    #[default]
+    Usual,
+    Oldest,
+}
 
 pub(super) struct ControlPlane {
     index: u16,
@@ -35,7 +42,8 @@ impl ControlPlane {
         fs::create_dir_all(&files)?;
         fs::create_dir_all(&scratch)?;
 
-        let CertifiedKey { cert, signing_key } = generate_simple_self_signed(["127.0.0.1".to_owned()])?;
+        let names: Vec<_> = ["127.0.0.1"].into_iter().chain(Cluster::OTHER_NAMES).map(String::from).collect();
+        let CertifiedKey { cert, signing_key } = generate_simple_self_signed(names)?;
         let accounts = KeyPair::generate()?;
         let token = |user| {
             format!("{:x}", Sha256::new_with_prefix(user).chain_update(accounts.serialize_der()).finalize())
@@ -99,8 +107,11 @@ impl ControlPlane {
         Ok(etcd)
     }
 
-    pub fn api_server(&self, extra: &[String]) -> Result<Process> {
-        let mut command = Command::new("kube-apiserver");
+    pub fn api_server(&self, release: Release, extra: &[String]) -> Result<Process> {
+        let mut command = Command::new(match release {
+            Release::Usual => "kube-apiserver",
+            Release::Oldest => "kube-apiserver-oldest",
+        });
         command.envs(GO_TUNING).current_dir(&self.files).args([
             &format!("--etcd-servers={}", self.etcd_url()),
             &format!("--secure-port={}", self.api_port()),
@@ -123,9 +134,11 @@ impl ControlPlane {
             "--audit-log-maxsize=100000",
             "--enable-priority-and-fairness=false",
             "--profiling=false",
-            // With etcd 3.4 this polls in vain and floods the log.
-            "--feature-gates=SizeBasedListCostEstimate=false",
         ]);
+        if release == Release::Usual {
+            // With etcd 3.4 this polls in vain and floods the log.
+            command.arg("--feature-gates=SizeBasedListCostEstimate=false");
+        }
         command.args(extra);
         Process::spawn(&self.name("kube-apiserver"), command)
     }

@@ -24,7 +24,7 @@ mod crds;
 mod etcd;
 mod history;
 
-use control_plane::ControlPlane;
+use control_plane::{ControlPlane, Release};
 pub use crds::Upstream;
 
 /// A cluster with RBAC and the audit log on. Its processes end when it is dropped.
@@ -43,6 +43,7 @@ pub struct Cluster {
 #[derive(Default)]
 #[must_use]
 pub struct ClusterBuilder {
+    release: Release,
     without_crds: bool,
     upstream: Vec<Upstream>,
     controller_manager: bool,
@@ -50,6 +51,12 @@ pub struct ClusterBuilder {
 }
 
 impl ClusterBuilder {
+    /// Runs the oldest kube-apiserver that marline supports. The suite must ask for that tool.
+    pub fn oldest(mut self) -> Self {
+        self.release = Release::Oldest;
+        self
+    }
+
     /// Leaves out marline's CRDs.
     pub fn without_crds(mut self) -> Self {
         self.without_crds = true;
@@ -82,7 +89,7 @@ impl ClusterBuilder {
         let mut cluster = Cluster {
             controller_manager: None,
             etcd: plane.etcd().await?,
-            api_server: plane.api_server(&self.api_server_args)?,
+            api_server: plane.api_server(self.release, &self.api_server_args)?,
             client: client(&kubeconfig).await?,
             plane,
             kubeconfig,
@@ -106,6 +113,9 @@ impl ClusterBuilder {
 }
 
 impl Cluster {
+    /// An address and a name that the API server's certificate has besides 127.0.0.1.
+    pub const OTHER_NAMES: [&str; 2] = ["192.0.2.10", "api.corp.test"];
+
     /// Starts a cluster with marline's CRDs and no others.
     pub async fn start() -> Result<Self> {
         Self::builder().start().await

@@ -25,7 +25,10 @@ fn plain(text: &str) -> String {
 }
 
 pub async fn the_server_agrees_with_the_admission_table() -> Result<()> {
-    let cluster = Cluster::start().await?;
+    ensure_agreement(&Cluster::start().await?).await
+}
+
+pub async fn ensure_agreement(cluster: &Cluster) -> Result<()> {
     let crds = marline_api::crds();
     for kind in crds.iter().map(|crd| &crd.spec.names.kind) {
         let table = std::fs::read_to_string(repo(&format!("api/admission/{kind}.yaml")))?;

@@ -43,15 +43,6 @@ pub async fn each_mistake_is_one_clear_line() -> Result<()> {
     }
     fails(kubeconfig, "", &[("MARLINE_LOG_FORMAT", "xml")], &["xml", "text, json"]).await?;
     fails(kubeconfig, "", &[("RUST_LOG", "marline=loud")], &["RUST_LOG"]).await?;
-    let http = [
-        ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://127.0.0.1:4318"),
-        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json"),
-    ];
-    fails(kubeconfig, "", &http, &["OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"]).await?;
-    for endpoint in ["https://127.0.0.1:4317", "127.0.0.1:4317"] {
-        let variable = "OTEL_EXPORTER_OTLP_ENDPOINT";
-        fails(kubeconfig, "", &[(variable, endpoint)], &[variable, "http://HOST:4317"]).await?;
-    }
 
     for (flag, port) in [("--http-address", 8080), ("--xds-address", 18000), ("--webhook-address", 9443)] {
         let _taken = TcpListener::bind(("127.0.0.1", port))?;
