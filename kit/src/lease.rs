@@ -21,7 +21,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
-use crate::Error;
+use crate::{Error, absence, cause};
 
 /// Which Lease, and for how long at a time.
 #[derive(Debug, Clone)]
@@ -118,17 +118,16 @@ impl Elector {
 
     /// One attempt to take or renew the Lease. Losing a race is no error.
     pub(crate) async fn contend(&mut self) -> Result<(), Error> {
-        match timeout(self.settings.duration / 2, self.try_to_hold()).await {
-            Ok(Err(kube::Error::Api(status))) if status.code == 409 => Ok(()),
-            // Its namespace is what was not found.
-            Ok(Err(kube::Error::Api(status))) if status.code == 404 => Err(Error::Refused(status.message)),
-            Ok(outcome) => Ok(outcome?),
-            Err(_) => Err(Error::Unavailable("the API server did not answer in time".into())),
-        }
+        let outcome = timeout(self.settings.duration / 2, self.try_to_hold()).await;
+        outcome.map_err(|_| Error::Unavailable("the API server did not answer in time".into()))?
     }
 
-    async fn try_to_hold(&mut self) -> kube::Result<()> {
-        let current = self.api.get_opt(&self.settings.name).await?;
+    async fn try_to_hold(&mut self) -> Result<(), Error> {
+        let current = match self.api.get(&self.settings.name).await {
+            Ok(lease) => Some(lease),
+            Err(kube::Error::Api(status)) if absence::of_object(&status, &self.settings.name) => None,
+            Err(error) => return Err(self.failure(error)),
+        };
         let started = Instant::now();
         // Deleting the Lease does not tell its holder, so the last one seen stands. Its holder may have renewed
         // it since, so the deletion counts as one more change.
@@ -137,6 +136,9 @@ impl Elector {
             last.spec.as_mut()?.renew_time = None;
             Some(last)
         });
+        if current.as_ref().is_some_and(|lease| lease.metadata.resource_version.is_none()) {
+            return Err(Error::Unavailable("the reply is not a Lease".into()));
+        }
         if let Some(lease) = &standing
             && self.belongs_to_a_rival(lease)
         {
@@ -145,15 +147,39 @@ impl Elector {
         }
         let written = match current {
             Some(lease) => {
-                self.api.replace(&self.settings.name, &PostParams::default(), &self.claim(lease)).await?
+                self.api.replace(&self.settings.name, &PostParams::default(), &self.claim(lease)).await
             }
-            None => self.api.create(&PostParams::default(), &self.claim(Lease::default())).await?,
+            None => self.api.create(&PostParams::default(), &self.claim(Lease::default())).await,
+        };
+        let is_ours = |lease: &Lease| {
+            lease.spec.as_ref().is_some_and(|it| it.holder_identity.as_ref() == Some(&self.identity))
+        };
+        let written = match written {
+            Ok(lease) if is_ours(&lease) => lease,
+            Ok(_) => return Err(Error::Unavailable("the reply is not the Lease that was written".into())),
+            Err(kube::Error::Api(status)) if status.code == 409 && Error::is_from_api_server(&status) => {
+                return Ok(());
+            }
+            Err(error) => return Err(self.failure(error)),
         };
         self.seen = Some((written, started));
         if self.until.send_replace(Some(started + self.settings.duration * 4 / 5)).is_none() {
             info!(identity = self.identity, "leading");
         }
         Ok(())
+    }
+
+    fn failure(&self, error: kube::Error) -> Error {
+        let why = cause(&error);
+        match error {
+            kube::Error::Api(status) if absence::of_object(&status, &self.settings.namespace) => {
+                Error::Refused(why)
+            }
+            other => match other.into() {
+                Error::Stale => Error::Unavailable(why),
+                error => error,
+            },
+        }
     }
 
     fn belongs_to_a_rival(&mut self, lease: &Lease) -> bool {

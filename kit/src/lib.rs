@@ -31,6 +31,7 @@
 //!
 //! `examples/reloader.rs` does all four in one file, and `examples/reloader.yaml` has its RBAC.
 
+pub mod absence;
 pub mod admission;
 pub mod certs;
 mod connect;

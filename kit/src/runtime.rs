@@ -10,7 +10,10 @@ use std::{
 use futures::FutureExt;
 use kube::Client;
 use parking_lot::Mutex;
-use tokio::{task::JoinHandle, time::timeout};
+use tokio::{
+    task::JoinHandle,
+    time::{Instant, sleep, timeout},
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
@@ -18,11 +21,13 @@ use crate::{Error, Leadership, LeaseSettings, Writer, lease::Elector, telemetry}
 
 /// Leaves time to release the Lease within a pod's default grace period of 30 s.
 const DRAIN: Duration = Duration::from_secs(20);
+/// An API server that is starting refuses everything until it has read the roles.
+const REFUSALS_PASS: Duration = Duration::from_secs(10);
 
 /// Why the operator cannot go on.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum Failure {
-    /// The first attempt at the Lease was refused.
+    /// The first attempts at the Lease were refused.
     #[error("cannot use the Lease {lease}: {cause}; its namespace must exist and RBAC must allow it")]
     Lease {
         /// Which one.
@@ -55,18 +60,26 @@ struct Shared {
 }
 
 impl Runtime {
-    /// Starts contending for the Lease. A first attempt that is refused is an error, not a silent wait;
-    /// one that finds the server busy is repeated.
+    /// Starts contending for the Lease. Being refused for the first ten seconds is an error, not a silent wait;
+    /// a server that is busy or away is waited for.
     pub async fn start(client: Client, lease: LeaseSettings) -> Result<Self, Failure> {
         let identity = new_identity(&lease.name);
         let (namespace, name) = (lease.namespace.clone(), lease.name.clone());
         let (mut elector, leadership) = Elector::new(client.clone(), lease, identity.clone());
-        match elector.contend().await {
-            Ok(()) => {}
-            Err(Error::Refused(cause)) => {
-                return Err(Failure::Lease { lease: format!("{namespace}/{name}"), cause });
+        let began = Instant::now();
+        loop {
+            match elector.contend().await {
+                Ok(()) => {}
+                Err(Error::Refused(_)) if began.elapsed() < REFUSALS_PASS => {
+                    sleep(Duration::from_secs(1)).await;
+                    continue;
+                }
+                Err(Error::Refused(cause)) => {
+                    return Err(Failure::Lease { lease: format!("{namespace}/{name}"), cause });
+                }
+                Err(error) => warn!(%error, "cannot read or write the Lease; retrying"),
             }
-            Err(error) => warn!(%error, "cannot read or write the Lease; retrying"),
+            break;
         }
 
         let leading = leadership.clone();

@@ -2,15 +2,15 @@
 
 use std::{collections::BTreeSet, rc::Rc, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::{
     Client, Resource,
     api::{DynamicObject, GetParams, ListParams},
-    core::Request,
+    core::{Request, Status},
 };
 use marline_api::listeners::ListenerSet;
-use marline_kit::Key;
+use marline_kit::{Error, Key, absence, cause};
 use marline_listeners::plan::Source;
 use serde_json::Value;
 use strum::VariantArray;
@@ -21,6 +21,7 @@ use crate::finding::{Finding, Reason};
 const PAGE: u32 = 250;
 const AT_ONCE: usize = 8;
 const DEADLINE: Duration = Duration::from_mins(1);
+const RETRY: &str = "try again, and check any proxy in front of the API server";
 
 /// How much of the cluster a command needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +32,7 @@ pub enum Scope {
 
 enum Reply<T> {
     Found(T),
-    NotFound,
+    NotFound(Box<Status>),
     Forbidden,
 }
 
@@ -51,7 +52,12 @@ pub async fn read(
         let plural = &kind.resource().plural;
         match reply {
             Reply::Found(items) => items.into_iter().for_each(|item| world.put(kind, item)),
-            Reply::NotFound => drop(world.uninstalled.insert(kind)),
+            Reply::NotFound(_) => {
+                ensure_not_served(client, kind)
+                    .await
+                    .with_context(|| format!("listing {plural} gave a 404"))?;
+                world.uninstalled.insert(kind);
+            }
             Reply::Forbidden if matches!(kind, Kind::Secret | Kind::ConfigMap) => {
                 let message =
                     format!("you may not list {plural}, so their labels are not planned: ask for that right");
@@ -69,7 +75,10 @@ pub async fn read(
         for (reply, id) in gets.buffered(AT_ONCE).try_collect::<Vec<_>>().await? {
             match reply {
                 Reply::Found(object) => world.put(id.kind, object),
-                Reply::NotFound => {}
+                Reply::NotFound(status) => ensure!(
+                    absence::of_object(&status, &id.key.name),
+                    "reading {id} gave a 404 that is not the API server's: {RETRY}"
+                ),
                 Reply::Forbidden => drop(world.sealed.insert(id)),
             }
         }
@@ -125,9 +134,14 @@ async fn list(client: &Client, kind: Kind) -> Result<Reply<Vec<Value>>> {
             .with_context(|| format!("cannot list {}", kind.resource().plural))?
         {
             Reply::Found(page) => page,
-            Reply::NotFound => return Ok(Reply::NotFound),
+            Reply::NotFound(status) => return Ok(Reply::NotFound(status)),
             Reply::Forbidden => return Ok(Reply::Forbidden),
         };
+        ensure!(
+            page["metadata"]["resourceVersion"].is_string(),
+            "the list of {} is not the API server's: {RETRY}",
+            kind.resource().plural
+        );
         if let Some(Value::Array(found)) = page.get_mut("items") {
             items.extend(found.drain(..).map(|item| slim(kind, item)));
         }
@@ -136,6 +150,17 @@ async fn list(client: &Client, kind: Kind) -> Result<Reply<Vec<Value>>> {
             None => return Ok(Reply::Found(items)),
         }
     }
+}
+
+/// A kind that is wrongly taken for absent would make a plan of removing all that depends on it.
+async fn ensure_not_served(client: &Client, kind: Kind) -> Result<()> {
+    // Kubernetes serves ServiceCIDRs from 1.33.
+    let can_be_absent = kind == Kind::ServiceCidr || !absence::is_built_in(&kind.resource().group);
+    let asked = async { Ok::<_, Error>(can_be_absent && absence::of_kind(client, kind.resource()).await?) };
+    let is_absent =
+        tokio::time::timeout(DEADLINE, asked).await.context("the API server does not answer")??;
+    ensure!(is_absent, "the cluster has that kind: {RETRY}");
+    Ok(())
 }
 
 /// Drops the bulk that no planner reads. Slices are read for who wrote them.
@@ -162,9 +187,13 @@ async fn call(client: &Client, request: http::Request<Vec<u8>>) -> Result<Reply<
         .await
         .context("the API server does not answer")?
     {
-        Ok(text) => Ok(Reply::Found(serde_json::from_str(&text)?)),
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Reply::NotFound),
-        Err(kube::Error::Api(status)) if status.code == 403 => Ok(Reply::Forbidden),
-        Err(error) => Err(error.into()),
+        Ok(text) => Ok(Reply::Found(
+            serde_json::from_str(&text).with_context(|| format!("the reply is not JSON: {RETRY}"))?,
+        )),
+        Err(kube::Error::Api(status)) if status.code == 404 => Ok(Reply::NotFound(status)),
+        Err(kube::Error::Api(status)) if status.code == 403 && Error::is_from_api_server(&status) => {
+            Ok(Reply::Forbidden)
+        }
+        Err(error) => bail!(cause(&error)),
     }
 }

@@ -12,6 +12,7 @@ use kube::{
 };
 use tokio::time::{Instant, sleep, timeout};
 
+pub(crate) use self::client::WaitsByItself;
 use crate::{cause, certs::crypto_provider, dial::Proxy};
 
 const DEADLINE: Duration = Duration::from_secs(10);

@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::FutureExt;
-use kube::{Client, api::GetParams, core::request::Request};
 use parking_lot::{Mutex, RwLock};
 use tokio::{
     sync::Notify,
@@ -11,16 +10,14 @@ use tokio::{
 };
 
 use super::{
-    Cached, Lean, Record, Records, labelled, labeller, metadata,
+    Cached, Lean, Record, Records, labelled, labeller, live, metadata,
     metrics::Metrics,
-    state::{Flight, Lookup, State, Trust, Whole},
-    weight::whole,
+    state::{Flight, Lookup, State, Trust},
 };
 use crate::{Controller, Error, Key, Queue, Version};
 
 /// How long a labelled watch may lag behind the metadata watch before a read stops waiting for it.
 const GRACE: Duration = Duration::from_millis(500);
-const READ_DEADLINE: Duration = Duration::from_secs(10);
 
 type Subscriber = Box<dyn Fn(&Key) + Send + Sync>;
 
@@ -64,7 +61,8 @@ impl<K: Cached> LeanCache<K> {
         cache
     }
 
-    /// The whole object, or `None` if the API server has said that there is none.
+    /// The whole object, or `None` if the API server has said that there is none. A 404 that the metadata
+    /// watch does not bear out is checked by a list.
     ///
     /// The answer is never older than the metadata watch. It comes from memory if that holds the current
     /// version, and otherwise from one live read that all callers share; while the watch is broken, always
@@ -85,7 +83,7 @@ impl<K: Cached> LeanCache<K> {
                         return Ok(answer);
                     }
                     Lookup::Join(flight) => break flight,
-                    Lookup::AwaitIndex => Instant::now() + READ_DEADLINE,
+                    Lookup::AwaitIndex => Instant::now() + live::DEADLINE,
                     Lookup::AwaitCopy if patience.is_none_or(|until| Instant::now() < until) => {
                         *patience.get_or_insert(Instant::now() + GRACE)
                     }
@@ -193,7 +191,8 @@ impl<K: Cached> LeanCache<K> {
         let cache = self.clone();
         let task = tokio::spawn(async move {
             cache.0.metrics.live_read();
-            let outcome = read_live(&cache.0.lean.runtime.client(), &key).await;
+            let indexed = || cache.0.state.lock().indexed(&key);
+            let outcome = live::read(&cache.0.lean.runtime.client(), &key, indexed).await;
             cache.update(|state| state.landed(&key, number, &outcome));
             outcome.map(|found| found.map(|(object, _)| object))
         });
@@ -201,31 +200,4 @@ impl<K: Cached> LeanCache<K> {
             .boxed()
             .shared()
     }
-}
-
-async fn read_live<K: Cached>(client: &Client, key: &Key) -> Result<Option<Whole<K>>, Error> {
-    // kube does not escape the parts of a path, and a reference may come from anyone.
-    let is_segment =
-        |part: &String| !matches!(&**part, "" | "." | "..") && !part.contains(['/', '%', '?', '#']);
-    if !key.namespace.iter().chain([&key.name]).all(is_segment) {
-        return Ok(None);
-    }
-    let request =
-        Request::new(K::url_path(&(), key.namespace.as_deref())).get(&key.name, &GetParams::default());
-    let request = request.map_err(|error| Error::Refused(format!("cannot ask for {key}: {error}")))?;
-    // As text, because kube logs a body that it cannot parse.
-    let text = match timeout(READ_DEADLINE, client.request_text(request)).await {
-        Ok(Err(kube::Error::Api(status))) if status.code == 404 => return Ok(None),
-        Ok(reply) => reply?,
-        Err(_) => return Err(Error::Unavailable(format!("no answer for {key} in {READ_DEADLINE:?}"))),
-    };
-    // serde's message may quote the data.
-    let object: K = serde_json::from_str(&text).map_err(|error| {
-        Error::Refused(format!(
-            "{} {key} does not parse, at byte {} of its JSON",
-            K::kind(&()),
-            error.column()
-        ))
-    })?;
-    Ok(Some(whole(object)))
 }

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Key, Version,
-    watch::{Decoded, Feed, Recovery, Sink},
+    watch::{Decoded, Feed, Presence, Recovery, Sink},
 };
 
 /// A page is in memory several times while it is parsed, and each object in it may take a megabyte. A streaming
@@ -54,7 +54,8 @@ pub fn spawn<K: Cached>(cache: &LeanCache<K>) {
 
 fn follow<K: Cached>(cache: &LeanCache<K>, selector: &str) -> impl Future<Output = ()> + use<K> {
     let config = watcher::Config::default().labels(selector).page_size(PAGE);
-    Feed::new(Api::all(cache.0.lean.runtime.client()), config, false, Supplier(cache.clone())).run()
+    Feed::new(Api::all(cache.0.lean.runtime.client()), config, Presence::default(), Supplier(cache.clone()))
+        .run()
 }
 
 /// It only offers copies: what exists is for the index to say.
@@ -82,9 +83,15 @@ impl<K: Cached> Sink for Supplier<K> {
         self.0.update(State::sweep);
     }
 
+    fn would_lose_objects(&self) -> bool {
+        false
+    }
+
     fn missing(&mut self) {}
 
     fn interrupted(&mut self) -> Recovery {
         Recovery::Resume
     }
+
+    fn resumed(&mut self) {}
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Key,
-    watch::{Feed, Recovery, Sink},
+    watch::{Feed, Presence, Recovery, Sink},
 };
 
 /// A page is in memory three times over while it is parsed, and kubectl's annotation can take 256 KiB.
@@ -27,7 +27,10 @@ pub fn spawn<K: Cached>(cache: &LeanCache<K>) {
         loaded.load(Ordering::Relaxed)
     });
     let config = watcher::Config::default().page_size(PAGE);
-    runtime.spawn("metadata watch", Feed::new(Api::all(runtime.client()), config, false, indexer).run());
+    runtime.spawn(
+        "metadata watch",
+        Feed::new(Api::all(runtime.client()), config, Presence::default(), indexer).run(),
+    );
 }
 
 struct Indexer<K> {
@@ -88,9 +91,13 @@ impl<K: Cached> Sink for Indexer<K> {
         }
     }
 
+    fn would_lose_objects(&self) -> bool {
+        self.cache.records(|records| records.iter().len() > 0)
+    }
+
     /// Without its CRD, a kind has no objects.
     fn missing(&mut self) {
-        if self.cache.trust() != Trust::Following || self.cache.records(|records| records.iter().len() > 0) {
+        if self.cache.trust() != Trust::Following || self.would_lose_objects() {
             self.listing();
             self.listed();
         }
@@ -99,5 +106,10 @@ impl<K: Cached> Sink for Indexer<K> {
     fn interrupted(&mut self) -> Recovery {
         self.cache.update(|state| state.trust = Trust::Broken);
         Recovery::Relist
+    }
+
+    /// As after a list that showed every record.
+    fn resumed(&mut self) {
+        self.listed();
     }
 }

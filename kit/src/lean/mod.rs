@@ -34,6 +34,7 @@
 mod cache;
 mod labelled;
 mod labeller;
+mod live;
 mod mark;
 mod metadata;
 mod metrics;

@@ -84,6 +84,10 @@ impl<K: Watched> Sink for Mirror<K> {
         self.set_behind(false);
     }
 
+    fn would_lose_objects(&self) -> bool {
+        !self.watch.primary && !self.watch.store.keys().is_empty()
+    }
+
     fn missing(&mut self) {
         self.absent = None;
         self.declare(Availability::Missing);
@@ -96,6 +100,10 @@ impl<K: Watched> Sink for Mirror<K> {
     fn interrupted(&mut self) -> Recovery {
         self.set_behind(true);
         Recovery::Relist
+    }
+
+    fn resumed(&mut self) {
+        self.set_behind(false);
     }
 }
 

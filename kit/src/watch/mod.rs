@@ -1,8 +1,11 @@
 //! Keeps a [`Store`] in step with the cluster, through bad objects, missing CRDs and outages.
 
+mod broken;
 mod decoded;
 mod feed;
 mod mirror;
+mod presence;
+mod sink;
 mod source;
 
 use std::fmt::Debug;
@@ -15,7 +18,9 @@ use self::mirror::Mirror;
 pub use self::source::crd_name;
 pub(crate) use self::{
     decoded::Decoded,
-    feed::{Feed, Recovery, Sink},
+    feed::Feed,
+    presence::Presence,
+    sink::{Recovery, Sink},
 };
 use crate::{Availability, Key, Runtime, Store};
 
@@ -74,6 +79,7 @@ pub struct Watch<K> {
     pub(crate) store: Store<K>,
     pub(crate) primary: bool,
     pub(crate) secondary: bool,
+    optional: bool,
     managed_fields: bool,
     api: Box<dyn Fn(Client) -> Api<Decoded<K>> + Send + Sync>,
     config: watcher::Config,
@@ -87,6 +93,7 @@ impl<K: Watched> Watch<K> {
             store: store.clone(),
             primary: false,
             secondary: false,
+            optional: false,
             managed_fields: false,
             api: Box::new(Api::all),
             config: watcher::Config::default().page_size(PAGE),
@@ -107,6 +114,13 @@ impl<K: Watched> Watch<K> {
     #[must_use]
     pub fn secondary(self) -> Self {
         Self { secondary: true, ..self }
+    }
+
+    /// Marks a built-in kind as one that some clusters do not serve. It then counts as missing there, where
+    /// otherwise the watch would wait for it. Once it has been listed, it is never taken for gone.
+    #[must_use]
+    pub fn optional(self) -> Self {
+        Self { optional: true, ..self }
     }
 
     /// Keeps `managedFields`, for [`Watch::trim`] to cut down.
@@ -156,7 +170,8 @@ impl<K: Watched> Watch<K> {
         runtime.ready_when(format!("the watch on {} has synced", K::plural(&())), move || {
             store.availability() != Availability::Loading
         });
-        let (api, config, primary) = ((self.api)(runtime.client()), self.config.clone(), self.primary);
+        let (api, config) = ((self.api)(runtime.client()), self.config.clone());
+        let presence = Presence::new(self.primary, self.optional);
         let mirror = Mirror {
             watch: self,
             on_change: Box::new(on_change),
@@ -164,6 +179,6 @@ impl<K: Watched> Watch<K> {
             listing: None,
             absent: None,
         };
-        runtime.spawn("watch", Feed::new(api, config, primary, mirror).run());
+        runtime.spawn("watch", Feed::new(api, config, presence, mirror).run());
     }
 }

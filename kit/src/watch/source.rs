@@ -1,52 +1,34 @@
 //! The calls behind a watch, each with a deadline.
 //!
 //! kube's `watcher` reopens a watch out of sight, and waits five minutes for one that hangs. Its caller cannot
-//! tell such a watch from a quiet one, and would go on writing.
+//! tell such a watch from a quiet one, and would go on writing. Its `Api` drops `Retry-After`, and takes the
+//! code of an error from the body.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
-use futures::{StreamExt, stream::BoxStream};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt, stream::BoxStream};
+use http_body_util::BodyExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
-    Api,
-    api::{ListParams, ObjectList, ObjectMeta, WatchEvent, WatchParams},
+    Api, Resource,
+    api::{GetParams, ListParams, ObjectList, ObjectMeta, WatchEvent, WatchParams},
+    client::Body,
+    core::{ApiResource, PartialObjectMeta, Status, request},
     runtime::watcher,
 };
-use tokio::time::timeout;
+use serde::de::DeserializeOwned;
+use tokio::time::{Instant, timeout};
 
-use super::Watched;
-use crate::cause;
+use super::{
+    Watched,
+    broken::{Break, SHORTEST_WAIT},
+};
+use crate::{absence, connect::WaitsByItself};
 
-/// The server ends each watch after this long, so a longer silence is a dead connection.
-const WATCH_SECONDS: u32 = 30;
 /// For the calls that are made while the view still counts as current.
 pub const PROMPTLY: Duration = Duration::from_secs(5);
 
-/// Why changes have stopped arriving.
-#[derive(Debug, thiserror::Error)]
-pub enum Break {
-    #[error("the CRD is not installed")]
-    CrdMissing,
-    #[error("the API server did not answer in {0:?}")]
-    Silence(Duration),
-    /// Only a new list can go on.
-    #[error("{0}")]
-    Expired(String),
-    #[error("{0}")]
-    Failed(String),
-}
-
-impl From<kube::Error> for Break {
-    fn from(error: kube::Error) -> Self {
-        match &error {
-            kube::Error::Api(status) if status.code == 404 => Self::CrdMissing,
-            kube::Error::Api(status) if status.code == 410 => Self::Expired(cause(&error)),
-            // serde's message may quote a Secret.
-            kube::Error::SerdeError(_) => Self::Expired("the reply does not parse".into()),
-            _ => Self::Failed(cause(&error)),
-        }
-    }
-}
+type Request = Result<hyper::Request<Vec<u8>>, request::Error>;
 
 pub struct Source<K> {
     pub api: Api<K>,
@@ -54,7 +36,12 @@ pub struct Source<K> {
 }
 
 /// An open watch.
-pub struct Events<K>(BoxStream<'static, kube::Result<WatchEvent<K>>>);
+pub struct Events {
+    lines: BoxStream<'static, io::Result<String>>,
+    asked_at: Instant,
+    /// The server ends it after this long, so a longer silence is a dead connection.
+    lasts: Duration,
+}
 
 impl<K: Watched> Source<K> {
     pub async fn page(&self, after: Option<String>, limit: Duration) -> Result<ObjectList<K>, Break> {
@@ -65,36 +52,97 @@ impl<K: Watched> Source<K> {
             continue_token: after,
             ..ListParams::default()
         };
-        within(limit, self.api.list(&params)).await
+        let all = request::Request::new(self.api.resource_url());
+        within(
+            limit,
+            self.read(if K::metadata_api() { all.list_metadata(&params) } else { all.list(&params) }),
+        )
+        .await
     }
 
-    pub async fn open(&self, version: &str, limit: Duration) -> Result<Events<K>, Break> {
+    pub async fn open(&self, version: &str, seconds: u32, limit: Duration) -> Result<Events, Break> {
         let params = WatchParams {
             label_selector: self.config.label_selector.clone(),
             field_selector: self.config.field_selector.clone(),
-            timeout: Some(WATCH_SECONDS),
+            timeout: Some(seconds),
             ..WatchParams::default()
         };
-        Ok(Events(within(limit, self.api.watch(&params, version)).await?.boxed()))
+        let (all, asked_at) = (request::Request::new(self.api.resource_url()), Instant::now());
+        let request = if K::metadata_api() {
+            all.watch_metadata(&params, version)
+        } else {
+            all.watch(&params, version)
+        };
+        let bytes = within(limit, self.send(request)).await?.into_data_stream().map_err(io::Error::other);
+        Ok(Events {
+            lines: bytes.into_async_read().lines().boxed(),
+            asked_at,
+            lasts: Duration::from_secs(seconds.into()),
+        })
     }
 
     /// The metadata of the kind's CRD.
     pub async fn crd(&self, limit: Duration) -> Result<ObjectMeta, Break> {
-        let crds = Api::<CustomResourceDefinition>::all(self.api.clone().into_client());
-        Ok(within(limit, crds.get_metadata(&crd_name::<K>())).await?.metadata)
+        let crds = request::Request::new(CustomResourceDefinition::url_path(&(), None));
+        let read = self.read::<PartialObjectMeta>(crds.get_metadata(&crd_name::<K>(), &GetParams::default()));
+        let found = Some(within(limit, read).await?.metadata).filter(|crd| crd.uid.is_some());
+        found.ok_or_else(|| Break::Failed("the reply is not a CRD".into()))
+    }
+
+    /// Whether discovery says that the kind is not served.
+    pub async fn is_absent(&self, limit: Duration) -> Result<bool, Break> {
+        let (client, kind) = (self.api.clone().into_client(), ApiResource::erase::<K>(&()));
+        within(limit, async {
+            absence::of_kind(&client, &kind).await.map_err(|why| Break::Failed(why.to_string()))
+        })
+        .await
+    }
+
+    async fn read<T: DeserializeOwned>(&self, request: Request) -> Result<T, Break> {
+        Ok(serde_json::from_slice(&self.send(request).await?.collect_bytes().await?)?)
+    }
+
+    async fn send(&self, request: Request) -> Result<Body, Break> {
+        let mut request = request.map_err(kube::Error::BuildRequest)?.map(Body::from);
+        request.extensions_mut().insert(WaitsByItself);
+        // A client of someone else's may ask for gzip, which kube cannot undo on a stream.
+        request.headers_mut().insert("accept-encoding", hyper::header::HeaderValue::from_static("identity"));
+        let (head, body) = self.api.clone().into_client().send(request).await?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let bytes = body.collect_bytes().await.unwrap_or_default();
+        let status: Status = serde_json::from_slice(&bytes)
+            .unwrap_or_else(|_| Status::failure(&String::from_utf8_lossy(&bytes), ""));
+        Err(Break::of(&status.with_code(head.status.as_u16()), &head.headers))
     }
 }
 
-impl<K> Events<K> {
+impl Events {
     /// The next event, or `None` once the server has ended the watch.
-    pub async fn next(&mut self) -> Result<Option<WatchEvent<K>>, Break> {
-        let limit = Duration::from_secs(WATCH_SECONDS.into()) + PROMPTLY;
-        within(limit, async { self.0.next().await.transpose() }).await
+    pub async fn next<K: DeserializeOwned>(&mut self) -> Result<Option<WatchEvent<K>>, Break> {
+        let limit = self.lasts + PROMPTLY;
+        let end = loop {
+            match timeout(limit, self.lines.next()).await.map_err(|_| Break::Silence(limit))? {
+                Some(Ok(line)) if line.trim().is_empty() => {}
+                Some(Ok(line)) => match serde_json::from_str(&line) {
+                    Ok(event) => return Ok(Some(event)),
+                    Err(error) if error.is_eof() => break Err(Break::Cut),
+                    Err(error) => return Err(error.into()),
+                },
+                Some(Err(_)) => break Err(Break::Cut),
+                None => break Ok(None),
+            }
+        };
+        if self.asked_at.elapsed() < SHORTEST_WAIT {
+            return Err(Break::Wait(SHORTEST_WAIT, "the watch was ended at once".into()));
+        }
+        end
     }
 }
 
-async fn within<T>(limit: Duration, call: impl Future<Output = kube::Result<T>>) -> Result<T, Break> {
-    Ok(timeout(limit, call).await.map_err(|_| Break::Silence(limit))??)
+async fn within<T>(limit: Duration, call: impl Future<Output = Result<T, Break>>) -> Result<T, Break> {
+    timeout(limit, call).await.map_err(|_| Break::Silence(limit))?
 }
 
 /// The name of the CRD that defines a kind.

@@ -101,7 +101,18 @@ impl Programmer {
                 Ok(Some(Object::ConfigMap(map))) => certificates.record(&source, Found::ConfigMap(&map)),
                 Ok(None) => certificates.record(&source, Found::Nothing),
                 Err(error) => {
-                    certificates.record(&source, Found::Error(&error.to_string()));
+                    // What was read before stands, unless the watch has shown another version.
+                    let is_unchanged = match &source {
+                        Source::Secret(key) => {
+                            self.secrets.records(|all| all.get(key) == certificates.origin(&source))
+                        }
+                        Source::ConfigMap(key) => {
+                            self.config_maps.records(|all| all.get(key) == certificates.origin(&source))
+                        }
+                    };
+                    if !is_unchanged || !certificates.contains(&source) {
+                        certificates.record(&source, Found::Error(&error.to_string()));
+                    }
                     unread.push((source, error));
                 }
             }

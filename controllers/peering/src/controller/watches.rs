@@ -66,7 +66,8 @@ fn watch_network(controller: &mut Controller<Seed>, cluster: &Cluster) {
     });
 
     let queue = controller.queue();
-    controller.watch(Watch::new(&cluster.service_cidrs), move |change| {
+    // Kubernetes serves them from 1.33.
+    controller.watch(Watch::new(&cluster.service_cidrs).optional(), move |change| {
         if change.affects(|ranges| &ranges.spec) {
             queue.add_all();
         }

@@ -12,6 +12,7 @@ use crate::{
     tools::Tool,
 };
 
+mod absence;
 mod checks;
 mod churn;
 mod controls;
@@ -29,6 +30,9 @@ pub const TOOLS: &[Tool] = &[Tool::Kubernetes, Tool::Ovn, Tool::Envoy];
 pub fn suites() -> Vec<Suite> {
     let tests = tests![
         calls_fail_hang_and_expire => 600,
+        no_error_empties_a_store => 600,
+        absence::a_crd_that_goes_unseen_is_missing_and_nothing_is_torn_down,
+        absence::a_command_takes_no_error_for_an_empty_cluster,
         processes_die_and_freeze => 600,
         objects_vanish_and_each_check_can_fail => 600,
     ];
@@ -37,6 +41,10 @@ pub fn suites() -> Vec<Suite> {
 
 async fn calls_fail_hang_and_expire() -> Result<()> {
     Run::short(&Fault::OF_CALLS).await.map(drop)
+}
+
+async fn no_error_empties_a_store() -> Result<()> {
+    Run::short(&Fault::OF_ANSWERS).await.map(drop)
 }
 
 async fn processes_die_and_freeze() -> Result<()> {

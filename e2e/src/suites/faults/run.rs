@@ -16,7 +16,7 @@ use super::{
 use crate::rig::{Cluster, cilium::Agents, eventually_within};
 
 /// Longer than the listeners controller holds a status back.
-const QUIET: Duration = Duration::from_millis(1500);
+pub const QUIET: Duration = Duration::from_millis(1500);
 /// An API server can take a minute to find etcd again.
 const RECOVERY: Duration = Duration::from_mins(3);
 

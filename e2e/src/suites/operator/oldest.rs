@@ -7,9 +7,7 @@ use marline_api::{cache::CacheTrackingPolicy, listeners::ListenerSet, peering::V
 use marline_kit::OLDEST_MINOR;
 
 use super::schema;
-use crate::rig::{
-    Cluster, KubeOvn, Operator, Upstream, eventually, files_in, repo, wait_condition, wait_ready,
-};
+use crate::rig::{Cluster, KubeOvn, Operator, Upstream, eventually, files_in, repo, wait_ready, wait_reason};
 
 /// Every "Kubernetes 1.N or later" must name the release that is tested here.
 fn ensure_the_docs_agree() -> Result<()> {
@@ -60,8 +58,7 @@ pub async fn it_takes_the_manifests_and_runs_the_operator() -> Result<()> {
 
     wait_ready(&cluster.namespaced::<VpcPeering>("tenant-acme"), "hub").await?;
     wait_ready(&cluster.all::<CacheTrackingPolicy>(), "marline").await?;
-    let sets = cluster.namespaced::<ListenerSet>("storefront");
-    wait_condition(&sets, "shop", "Accepted", "True", |accepted| accepted.status == "True").await?;
+    wait_reason(&cluster.namespaced::<ListenerSet>("storefront"), "shop", "SecretNotFound").await?;
     eventually("each controller has written its statuses", || async {
         let unseen = "-o=jsonpath={.items[?(@.status.observedGeneration==-1)].kind}";
         let unseen = cluster.kubectl(&["get", "marline", "-A", unseen]).await?;

@@ -12,6 +12,7 @@ use futures::future::{BoxFuture, Shared};
 
 use super::{
     Cached, Record, Tracking,
+    live::Indexed,
     shelf::{Need, Shelf},
 };
 use crate::{Error, Key, Version};
@@ -58,7 +59,7 @@ pub enum Trust {
     Following,
     /// The first list is running.
     Loading,
-    /// The watch has failed, and no list has finished since.
+    /// The watch has failed, and has not caught up since.
     Broken,
 }
 
@@ -126,6 +127,14 @@ impl<K: Cached> State<K> {
 
     pub fn is_current(&self, key: &Key, record: &Record) -> bool {
         self.trust == Trust::Following && self.records.get(key) == Some(record)
+    }
+
+    pub fn indexed(&self, key: &Key) -> Indexed {
+        match (self.trust, self.records.get(key)) {
+            (Trust::Following, Some(_)) => Indexed::Present,
+            (Trust::Following, None) => Indexed::Absent,
+            _ => Indexed::Unknown,
+        }
     }
 
     pub fn is_in_use(&self, key: &Key) -> bool {

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::Scene;
 use crate::{
     rig::{eventually, stays},
-    suites::faults::proxy::{Mishap, Weather},
+    suites::faults::proxy::{Answer, Form, Mishap, Weather},
 };
 
 /// Some watches of each controller, none of them on marline's own kinds.
@@ -73,6 +73,16 @@ pub async fn mute_watches(mut scene: Scene<'_>) -> Result<()> {
 pub async fn fail(scene: Scene<'_>) -> Result<()> {
     storm(scene, 3, &[Mishap::Conflict, Mishap::TooManyRequests, Mishap::ServerError, Mishap::LostReply])
         .await
+}
+
+pub async fn misanswer(scene: Scene<'_>) -> Result<()> {
+    const ANSWERS: [Mishap; 4] = [
+        Mishap::Answer(Answer(404, Form::Status)),
+        Mishap::Answer(Answer(404, Form::Html)),
+        Mishap::Answer(Answer(403, Form::Text)),
+        Mishap::Answer(Answer(200, Form::Html)),
+    ];
+    storm(scene, 5, &ANSWERS).await
 }
 
 pub async fn hang(scene: Scene<'_>) -> Result<()> {

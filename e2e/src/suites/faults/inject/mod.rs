@@ -4,12 +4,21 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{checks::State, churn::Churn, dice::Dice, knobs::Setting, stage::Stage};
+use super::{
+    checks::State,
+    churn::Churn,
+    dice::Dice,
+    knobs::{Knob, Setting},
+    stage::Stage,
+};
 use crate::rig::{eventually, stays};
 
+mod answers;
 mod calls;
 mod objects;
 mod processes;
+mod stillness;
+mod throttle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Fault {
@@ -23,6 +32,10 @@ pub enum Fault {
     WatchesFallSilent,
     CallsFail,
     CallsHang,
+    CallsMisanswered,
+    ProxyErrors,
+    ProxyErrorsAtStart,
+    Throttled,
     CrdsReinstalled,
     Unparsable,
     Restored,
@@ -44,6 +57,8 @@ impl Fault {
         [Self::Killed, Self::Frozen, Self::LeaseDeleted, Self::ApiServerAway, Self::EtcdAway];
     pub const OF_CALLS: [Self; 5] =
         [Self::WatchesExpire, Self::WatchesFail, Self::WatchesFallSilent, Self::CallsFail, Self::CallsHang];
+    pub const OF_ANSWERS: [Self; 4] =
+        [Self::CallsMisanswered, Self::ProxyErrors, Self::ProxyErrorsAtStart, Self::Throttled];
     pub const OF_OBJECTS: [Self; 4] =
         [Self::CrdsReinstalled, Self::Unparsable, Self::Restored, Self::NamespaceDeleted];
 
@@ -59,6 +74,10 @@ impl Fault {
             Self::WatchesFallSilent => calls::mute_watches(scene).await,
             Self::CallsFail => calls::fail(scene).await,
             Self::CallsHang => calls::hang(scene).await,
+            Self::CallsMisanswered => calls::misanswer(scene).await,
+            Self::ProxyErrors => answers::errors(scene).await,
+            Self::ProxyErrorsAtStart => answers::errors_at_start(scene).await,
+            Self::Throttled => throttle::watches(scene).await,
             Self::CrdsReinstalled => objects::reinstall_crds(scene).await,
             Self::Unparsable => objects::damage(scene).await,
             Self::Restored => objects::restore(scene).await,
@@ -74,6 +93,14 @@ impl Scene<'_> {
 
     async fn walk(&mut self) -> Result<()> {
         self.churn.walk_to(&self.stage.cluster, self.goal).await
+    }
+
+    /// Turns every knob on, so that each controller has something to lose.
+    async fn fill(&mut self) -> Result<()> {
+        let everything = Knob::ALL.into();
+        self.churn.walk_to(&self.stage.cluster, &everything).await?;
+        self.has_effect(&everything).await?;
+        eventually("every status is final", || async { self.state().await?.ensure_settled() }).await
     }
 
     async fn state(&self) -> Result<State> {

@@ -15,13 +15,21 @@ use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use kube::Client;
 use serde_json::json;
-use tokio::{net::TcpListener, sync::watch, time::timeout};
+use tokio::{
+    net::TcpListener,
+    sync::watch,
+    time::{Instant, timeout},
+};
 
 use self::watches::Watches;
-pub use self::weather::{Call, Mishap, Weather};
+pub use self::{
+    answer::{Answer, Form},
+    weather::{Call, Mishap, Weather},
+};
 use super::checks::{Breach, Findings};
 use crate::rig::{Cluster, write_file};
 
+mod answer;
 mod watches;
 mod weather;
 
@@ -90,7 +98,17 @@ impl Proxy {
 
     /// How many such calls have met with a mishap in this weather.
     pub fn mishaps(&self, counts: impl Fn(&Call, Mishap) -> bool) -> usize {
-        self.sky().mishaps.iter().filter(|(call, mishap)| counts(call, *mishap)).count()
+        self.times_of_mishaps(counts).len()
+    }
+
+    /// When those calls came.
+    pub fn times_of_mishaps(&self, counts: impl Fn(&Call, Mishap) -> bool) -> Vec<Instant> {
+        self.sky()
+            .mishaps
+            .iter()
+            .filter(|(call, mishap)| counts(call, *mishap))
+            .map(|(call, _)| call.at)
+            .collect()
     }
 
     /// How many writes have been asked for.
@@ -117,7 +135,12 @@ impl Proxy {
 
     /// An error closes the connection, which is how a server that is away looks.
     async fn answer(self, replica: usize, request: Request<Incoming>) -> Result<Response<Body>> {
-        let call = Call { replica, uri: request.uri().clone(), method: request.method().clone() };
+        let call = Call {
+            replica,
+            uri: request.uri().clone(),
+            method: request.method().clone(),
+            at: Instant::now(),
+        };
         if call.is_write() {
             self.tally.send_modify(|tally| tally.writes += 1);
             if self.tally.borrow().holder != Some(replica) {
@@ -138,6 +161,7 @@ impl Proxy {
             Some(Mishap::ServerError) => failure(500, "InternalError"),
             Some(Mishap::LostReply) => self.forward(&call, request).await.and(failure(500, "InternalError")),
             Some(Mishap::Hang) => std::future::pending().await,
+            Some(Mishap::Answer(answer)) => answer.to(&call),
         }
     }
 

@@ -1,7 +1,11 @@
 //! What the proxy does to a call.
 
-use http::{Method, Uri};
+use std::sync::Arc;
 
+use http::{Method, Uri};
+use tokio::time::Instant;
+
+use super::Answer;
 use crate::suites::faults::dice::Dice;
 
 /// A request, as far as the proxy cares.
@@ -10,6 +14,7 @@ pub struct Call {
     pub replica: usize,
     pub uri: Uri,
     pub method: Method,
+    pub at: Instant,
 }
 
 impl Call {
@@ -20,6 +25,23 @@ impl Call {
     /// A write that only the leader may make.
     pub fn is_write(&self) -> bool {
         self.method != Method::GET && !self.is_about_the_lease()
+    }
+
+    /// Whether its path or query holds this text.
+    pub fn has(&self, text: &str) -> bool {
+        self.uri.to_string().contains(text)
+    }
+
+    /// Whether it is to the API group of some CRD.
+    pub fn is_custom(&self) -> bool {
+        let group = self.uri.path().strip_prefix("/apis/").and_then(|rest| rest.split('/').next());
+        group.is_some_and(|group| group.contains('.') && !group.ends_with(".k8s.io"))
+    }
+
+    /// Whether it asks about the server, and not for objects.
+    pub fn is_discovery(&self) -> bool {
+        let path = self.uri.path();
+        !path.starts_with("/api/") && path.matches('/').count() <= 3
     }
 
     pub fn is_watch(&self) -> bool {
@@ -36,9 +58,12 @@ pub enum Mishap {
     LostReply,
     /// No answer, ever.
     Hang,
+    Answer(Answer),
 }
 
-#[derive(Clone, Debug, Default)]
+type Script = Arc<dyn Fn(&Call) -> Option<Answer> + Send + Sync>;
+
+#[derive(Clone, Default)]
 pub enum Weather {
     #[default]
     Fair,
@@ -50,12 +75,19 @@ pub enum Weather {
     Blind(&'static [&'static str]),
     /// This replica cannot reach the Lease.
     NoLease(usize),
+    /// The proxy answers some calls itself.
+    Scripted(Script),
 }
 
 impl Weather {
+    pub fn scripted(script: impl Fn(&Call) -> Option<Answer> + Send + Sync + 'static) -> Self {
+        Self::Scripted(Arc::new(script))
+    }
+
     pub fn befall(&mut self, call: &Call) -> Option<Mishap> {
         match self {
             Self::Fair => None,
+            Self::Scripted(script) => script(call).map(Mishap::Answer),
             Self::Stormy { one_in, mishaps, dice } => {
                 let mishap = mishaps.get(dice.roll(mishaps.len() * *one_in)).copied();
                 mishap.filter(|mishap| *mishap != Mishap::Conflict || call.method != Method::GET)
