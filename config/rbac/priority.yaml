@@ -24,6 +24,15 @@ rules:
     resources: [configmaps]
     resourceNames: [cilium-config]
     verbs: [list, watch]
+  # For Cilium's version, and the settings that its flags and variables give.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [cilium-operator]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    resourceNames: [cilium]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -48,14 +57,14 @@ rules:
   # To learn which fields an entry has.
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [ciliumendpointslices.cilium.io]
+    resourceNames: [ciliumendpoints.cilium.io, ciliumendpointslices.cilium.io]
     verbs: [list, watch]
-  # To see whether it is set to write slices too.
-  - apiGroups: [apps]
-    resources: [deployments]
-    resourceNames: [cilium-operator]
+  # To see when another pod of cilium-operator's takes the lead.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [cilium-operator-resource-lock]
     verbs: [list, watch]
-  # To count them, for the steps of --ces-rate-limits.
+  # To count them, for the steps of the rate limit.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]

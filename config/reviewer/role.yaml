@@ -26,3 +26,7 @@ rules:
   - apiGroups: [cilium.io]
     resources: [ciliumnetworkpolicies, ciliumclusterwidenetworkpolicies, ciliumendpointslices]
     verbs: [list]
+  - apiGroups: [apps]
+    resources: [deployments, daemonsets]
+    resourceNames: [cilium-operator, cilium]
+    verbs: [get]

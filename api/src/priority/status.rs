@@ -103,4 +103,14 @@ pub enum Reason {
     WriterStarting,
     /// cilium-operator writes slices too, so marline has stopped.
     WriterConflict,
+    /// cilium-operator is from before 1.17, and ignores the annotation.
+    CiliumTooOld,
+    /// Cilium is set to keep no CiliumEndpoints, which slices are made from.
+    EndpointsDisabled,
+    /// The slices were handed back, and cilium-operator's rollout has not ended.
+    AwaitingRollout,
+    /// marline's slice writer cannot use one of Cilium's settings, and goes by the default.
+    InvalidCiliumSetting,
+    /// Most or all slices were deleted at once, and marline is rebuilding them.
+    SlicesWiped,
 }

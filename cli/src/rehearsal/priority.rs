@@ -34,22 +34,28 @@ impl Priority {
                 .and_then(|map| map.map_err(|finding| findings.push(*finding)).ok())
                 .into_iter()
                 .collect(),
+            deployments: world.store(Kind::Deployment, findings),
+            daemon_sets: world.store(Kind::DaemonSet, findings),
             slices: world.store(Kind::CiliumEndpointSlice, findings),
             cilium_config: config.clone(),
         };
         let policies = observed.policies.list();
         let mut writers = policies.iter().filter_map(|policy| policy.status.as_ref()?.writer);
-        let is_writing = settings.writes_slices || writers.any(|writer| writer == SliceWriter::Marline);
-        Self {
-            observed,
-            writer: if is_writing { OwnWriter::Writing } else { OwnWriter::Off },
-            changes: BTreeMap::new(),
-        }
+        let was_writing = writers.any(|writer| writer == SliceWriter::Marline);
+        let writer = match OwnWriter::foreseen(&observed) {
+            foreseen if settings.writes_slices => foreseen,
+            // The slices are being handed back, and marline's own flag is not among what is read.
+            OwnWriter::Stopped(why) if why.is(Reason::WriterConflict) => OwnWriter::Off,
+            foreseen if was_writing => foreseen,
+            _ => OwnWriter::Off,
+        };
+        Self { observed, writer, changes: BTreeMap::new() }
     }
 
     pub fn run(&mut self, world: &World, verdicts: &mut Verdicts) {
         let planned = plan(&self.observed);
         let config = Kind::ConfigMap.id(self.observed.cilium_config.clone());
+        let operator = Kind::Deployment.id(self.observed.cilium_operator());
         let is_sealed = world.sealed.contains(&config);
         for report in planned.reports(&self.observed, &self.writer, &BTreeMap::new()) {
             let (id, verdict) = (Kind::PriorityNamespacePolicy.id(Key::of(&*report.policy)), &report.verdict);
@@ -69,7 +75,11 @@ impl Priority {
                 _ if verdict.is(Reason::CiliumNotFound) => {
                     ("metadata.name", world.may_lack(&config) || is_sealed)
                 }
-                _ => ("metadata.name", is_sealed && verdict.is(Reason::SlicesDisabled)),
+                _ if verdict.is(Reason::SlicesDisabled) => {
+                    ("metadata.name", is_sealed || world.sealed.contains(&operator))
+                }
+                // Only time tells.
+                _ => ("metadata.name", verdict.is(Reason::AwaitingRollout)),
             };
             verdicts.add(world, &id, &field.into(), of_verdict(error_unless(is_unknown), verdict));
         }

@@ -33,14 +33,9 @@ pub struct Flags {
     #[command(flatten)]
     pub plan: PlanFlags,
 
-    /// Slice writes a second and their burst, in steps by the number of nodes
-    #[arg(
-        long,
-        env = "MARLINE_CES_RATE_LIMITS",
-        default_value = r#"[{"nodes":0,"limit":10,"burst":20}]"#,
-        value_name = "JSON"
-    )]
-    ces_rate_limits: RateSteps,
+    /// Slice writes a second and their burst, in steps by the number of nodes [default: Cilium's own setting]
+    #[arg(long, env = "MARLINE_CES_RATE_LIMITS", value_name = "JSON")]
+    ces_rate_limits: Option<RateSteps>,
 
     /// While both lanes wait, give standard namespaces one write in this many; 0 is strict priority
     #[arg(long, env = "MARLINE_CES_STANDARD_EVERY", default_value = "10", value_name = "WRITES", value_parser = floor)]

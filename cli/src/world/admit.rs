@@ -88,6 +88,7 @@ impl Reader<'_> {
                 kind.resource().api_version == version
             } else {
                 kind.resource().group == group
+                    && kind.only_name().is_none_or(|only| value["metadata"]["name"] == only)
             }
         });
         if kind.is_none() && !is_cloud {

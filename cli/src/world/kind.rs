@@ -2,7 +2,9 @@
 
 use std::{fmt, sync::LazyLock};
 
-use k8s_openapi::api::{core::v1 as core, discovery::v1 as discovery, networking::v1 as networking};
+use k8s_openapi::api::{
+    apps::v1 as apps, core::v1 as core, discovery::v1 as discovery, networking::v1 as networking,
+};
 use kube::api::ApiResource;
 use marline_api::{
     cache::CacheTrackingPolicy,
@@ -51,6 +53,8 @@ pub enum Kind {
     CiliumNetworkPolicy,
     CiliumClusterwideNetworkPolicy,
     CiliumEndpointSlice,
+    Deployment,
+    DaemonSet,
 }
 
 impl Kind {
@@ -90,6 +94,15 @@ impl Kind {
         )
     }
 
+    /// For a kind of which only Cilium's own object is read, its name.
+    pub fn only_name(self) -> Option<&'static str> {
+        match self {
+            Self::Deployment => Some(marline_priority::plan::OPERATOR),
+            Self::DaemonSet => Some(marline_priority::plan::AGENTS),
+            _ => None,
+        }
+    }
+
     pub fn id(self, key: Key) -> Id {
         Id { kind: self, key }
     }
@@ -118,6 +131,8 @@ impl Kind {
                 ApiResource::erase::<cilium::CiliumClusterwideNetworkPolicy>
             }
             Self::CiliumEndpointSlice => ApiResource::erase::<cilium::CiliumEndpointSlice>,
+            Self::Deployment => ApiResource::erase::<apps::Deployment>,
+            Self::DaemonSet => ApiResource::erase::<apps::DaemonSet>,
         };
         describe(&())
     }

@@ -47,6 +47,7 @@ pub async fn read(
     let mut world = World { is_whole: true, ..World::default() };
     let kinds =
         Kind::VARIANTS.iter().copied().filter(|kind| scope == Scope::Everything || kind.is_of_the_network());
+    let kinds = kinds.filter(|kind| kind.only_name().is_none());
     let lists = stream::iter(kinds).map(|kind| async move { anyhow::Ok((kind, list(client, kind).await?)) });
     for (kind, reply) in lists.buffered(AT_ONCE).try_collect::<Vec<_>>().await? {
         let plural = &kind.resource().plural;
@@ -71,6 +72,9 @@ pub async fn read(
     if scope == Scope::Everything {
         let mut wanted: BTreeSet<_> = [&world, git].into_iter().flat_map(sources).collect();
         wanted.insert(Kind::ConfigMap.id(cilium_config.clone()));
+        let ciliums =
+            |kind: &Kind| Some(kind.id(Key { name: kind.only_name()?.into(), ..cilium_config.clone() }));
+        wanted.extend(Kind::VARIANTS.iter().filter_map(ciliums));
         let gets = stream::iter(wanted).map(|id| async move { anyhow::Ok((get(client, &id).await?, id)) });
         for (reply, id) in gets.buffered(AT_ONCE).try_collect::<Vec<_>>().await? {
             match reply {

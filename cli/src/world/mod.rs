@@ -33,7 +33,7 @@ pub struct World {
     pub is_whole: bool,
     /// The kinds whose CRD the cluster lacks.
     pub uninstalled: BTreeSet<Kind>,
-    /// Secrets and ConfigMaps whose data is encrypted, or may not be read.
+    /// Objects whose data is encrypted, or may not be read.
     pub sealed: BTreeSet<Id>,
     /// What the commit removes, and so is known not to exist.
     pub pruned: Option<Rc<Self>>,

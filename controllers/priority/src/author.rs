@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry;
 use kube::{Resource, api::ObjectMeta};
-use marline_kit::Index;
+use marline_kit::{Index, Store};
 
 /// Our field manager on slices.
 pub const SLICE_MANAGER: &str = "marline-slices";
@@ -24,6 +24,15 @@ impl Author {
     pub fn of(slice: &impl Resource) -> Option<Self> {
         last_write(slice.meta()).map(|(_, author)| author)
     }
+}
+
+/// Who wrote any slice last. One that is right is not rewritten, so an earlier writer's name lives on.
+pub fn last_author<K: Resource>(slices: &Store<K>) -> Option<Author> {
+    let wrote = |author: Author| slices.count(&Author::index(), author.into()) > 0;
+    if !wrote(Author::Marline) {
+        return wrote(Author::CiliumOperator).then_some(Author::CiliumOperator);
+    }
+    slices.list().iter().filter_map(|slice| last_write(slice.meta())).max().map(|(_, author)| author)
 }
 
 /// When a slice was last written by either, and by which.

@@ -13,6 +13,7 @@
 
 mod annotation;
 mod author;
+mod cilium;
 mod controller;
 mod failures;
 pub mod plan;

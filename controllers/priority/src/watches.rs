@@ -2,13 +2,13 @@
 
 use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::{Resource, ResourceExt};
-use marline_kit::{Controller, Watch, essentials};
+use marline_kit::{Change, Controller, Watch, Watched, essentials};
 
 use crate::{
     annotation::{self, Annotation},
     author::{self, Author},
     controller::Policies,
-    plan::{CiliumConfig, Observed, peers},
+    plan::{AGENTS, AgentDaemonSet, OPERATOR, Observed, peers},
     slices::{Signal, Signals},
 };
 
@@ -24,13 +24,15 @@ pub fn start(controller: &mut Controller<Policies>, observed: &Observed, slice_w
         change.affects(|namespace| (namespace.labels(), namespace.annotations())).then_some(Policies)
     });
 
-    let signals = slice_writer.clone();
-    let config = Watch::new(&observed.config_maps)
-        .named(&observed.cilium_config.name)
-        .within(observed.cilium_namespace());
-    controller.watch(config.trim(|map| Some(CiliumConfig::trim(map))), move |_| {
-        signals.send(Signal::Setup);
-        [Policies]
+    let cilium = observed.cilium_namespace();
+    let config = Watch::new(&observed.config_maps).named(&observed.cilium_config.name).within(cilium);
+    watch_setup(controller, slice_writer, config, |_| true);
+    let operator = Watch::new(&observed.deployments).named(OPERATOR).within(cilium);
+    watch_setup(controller, slice_writer, operator.secondary(), |_| true);
+    let agents = Watch::new(&observed.daemon_sets).named(AGENTS).within(cilium);
+    // Its status changes with every pod.
+    watch_setup(controller, slice_writer, agents.secondary(), |change| {
+        change.affects(AgentDaemonSet::container)
     });
 
     let leaves_its_namespace = |policy: &NetworkPolicy| !peers::kubernetes::of(policy).is_empty();
@@ -40,6 +42,22 @@ pub fn start(controller: &mut Controller<Policies>, observed: &Observed, slice_w
     controller.watch(Watch::new(&observed.cilium_policies).trim(|it| Some(name_only(it))), |_| [Policies]);
     controller
         .watch(Watch::new(&observed.clusterwide_policies).trim(|it| Some(name_only(it))), |_| [Policies]);
+}
+
+/// Watches an object that holds Cilium's settings, for the policies and for the slice writer.
+fn watch_setup<K: Watched>(
+    controller: &mut Controller<Policies>,
+    slice_writer: &Signals,
+    watch: Watch<K>,
+    matters: fn(&Change<'_, K>) -> bool,
+) {
+    let signals = slice_writer.clone();
+    controller.watch(watch, move |change| {
+        matters(&change).then(|| {
+            signals.send(Signal::Setup);
+            Policies
+        })
+    });
 }
 
 /// Follows who writes slices, when we do not.

@@ -3,7 +3,7 @@
 //! The cost follows the policies and the namespaces that they choose or chose; others are never visited.
 
 mod choice;
-mod cilium_config;
+pub(crate) mod own_writer;
 pub(crate) mod peers;
 mod report;
 mod scope;
@@ -16,7 +16,6 @@ use std::{
     sync::Arc,
 };
 
-pub(crate) use cilium_config::CiliumConfig;
 use k8s_openapi::api::{
     core::v1::{self as core, ConfigMap},
     networking::v1::NetworkPolicy,
@@ -27,11 +26,12 @@ use marline_api::{
     priority::PriorityNamespacePolicy,
 };
 use marline_kit::{Edit, Key, Store, is_paused};
+pub use own_writer::OwnWriter;
 pub use report::Report;
-pub use writer::OwnWriter;
 
 use self::choice::Choice;
 use crate::annotation::{self, Annotation, BY_ANNOTATION, MARKED, is_marked};
+pub use crate::cilium::{AGENTS, AgentDaemonSet, OPERATOR, OperatorDeployment};
 
 /// A namespace, of which only the metadata matters.
 pub type Namespace = PartialObjectMeta<core::Namespace>;
@@ -53,6 +53,10 @@ pub struct Observed {
     pub cilium_config: Key,
     /// ConfigMaps; only that one is read.
     pub config_maps: Store<ConfigMap>,
+    /// Deployments; only cilium-operator's is read.
+    pub deployments: Store<OperatorDeployment>,
+    /// DaemonSets; only that of Cilium's agents is read.
+    pub daemon_sets: Store<AgentDaemonSet>,
     /// The slices, for their `managedFields`. Not read while marline writes them.
     pub slices: Store<PartialObjectMeta<CiliumEndpointSlice>>,
 }
@@ -68,6 +72,8 @@ impl Observed {
             clusterwide_policies: Store::default(),
             cilium_config,
             config_maps: Store::default(),
+            deployments: Store::default(),
+            daemon_sets: Store::default(),
             slices: Store::default(),
         }
     }
@@ -76,8 +82,14 @@ impl Observed {
         self.cilium_config.namespace.as_deref().unwrap_or_default()
     }
 
-    pub(crate) fn cilium(&self) -> Option<CiliumConfig> {
-        self.config_maps.get(&self.cilium_config).map(CiliumConfig)
+    /// Where in `deployments` cilium-operator is.
+    pub fn cilium_operator(&self) -> Key {
+        Key::namespaced(self.cilium_namespace(), OPERATOR)
+    }
+
+    /// Where in `daemon_sets` Cilium's agents are.
+    pub fn cilium_agents(&self) -> Key {
+        Key::namespaced(self.cilium_namespace(), AGENTS)
     }
 }
 

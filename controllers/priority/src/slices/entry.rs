@@ -2,16 +2,30 @@
 
 use std::{net::IpAddr, sync::Arc};
 
-use kube::Resource;
-use marline_api::foreign::cilium::{CiliumEndpoint, Entry, Unknown};
+use kube::{Resource, api::ObjectMeta};
+use marline_api::foreign::cilium::{CiliumEndpoint, EndpointStatus, Entry, Unknown};
 use serde::Deserialize;
 
-use super::metadata::Metadata;
+use super::{metadata::Metadata, shape::Shape};
+
+/// Fields of a status that no release of Cilium puts in a slice. Holding them would double the memory taken.
+const LOCAL: [&str; 8] = [
+    "controllers",
+    "external-identifiers",
+    "health",
+    "log",
+    "nodeName",
+    "policy",
+    "state",
+    "visibility-policy-status",
+];
+/// Fields of an entry that never come from a field of that name in the status.
+const DERIVED: [&str; 3] = ["id", "name", "pod-uid"];
 
 /// A CiliumEndpoint, reduced to its entry as it is read.
 #[derive(Debug, Clone, Deserialize, Resource)]
 #[resource(inherit = CiliumEndpoint)]
-#[serde(from = "CiliumEndpoint")]
+#[serde(from = "WholeEndpoint")]
 pub struct Endpoint {
     pub metadata: Metadata,
     pub entry: Result<Arc<Entry>, Incomplete>,
@@ -27,10 +41,26 @@ pub enum Incomplete {
     NoAddress,
 }
 
-impl From<CiliumEndpoint> for Endpoint {
-    fn from(CiliumEndpoint { metadata, status }: CiliumEndpoint) -> Self {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct WholeEndpoint {
+    metadata: ObjectMeta,
+    status: WholeStatus,
+}
+
+#[derive(Default, Deserialize)]
+struct WholeStatus {
+    #[serde(flatten)]
+    status: EndpointStatus,
+    #[serde(flatten)]
+    other: Unknown,
+}
+
+impl From<WholeEndpoint> for Endpoint {
+    fn from(WholeEndpoint { metadata, status: WholeStatus { status, mut other } }: WholeEndpoint) -> Self {
+        other.retain(|name, _| !DERIVED.contains(&name.as_str()));
         let pod = metadata.owner_references.iter().flatten().find(|owner| owner.kind == "Pod");
-        let mut entry = Entry {
+        let entry = Entry {
             name: metadata.name.clone().unwrap_or_default(),
             id: status.identity.unwrap_or_default().id,
             pod_uid: pod.map(|pod| pod.uid.clone()),
@@ -38,10 +68,8 @@ impl From<CiliumEndpoint> for Endpoint {
             encryption: status.encryption.unwrap_or_default(),
             named_ports: status.named_ports,
             service_account: status.service_account.filter(|name| !name.is_empty()),
-            other: Unknown::new(),
+            other,
         };
-        // The slice's schema might prune them, and the entry would then never look written.
-        unknowns(&mut entry).for_each(Unknown::clear);
 
         let mut addresses =
             entry.networking.addressing.iter().flat_map(|pair| pair.ipv4.iter().chain(&pair.ipv6));
@@ -57,13 +85,18 @@ impl From<CiliumEndpoint> for Endpoint {
     }
 }
 
-fn unknowns(entry: &mut Entry) -> impl Iterator<Item = &mut Unknown> {
-    let addresses = entry.networking.addressing.iter_mut().map(|pair| &mut pair.other);
-    let ports = entry.named_ports.iter_mut().map(|port| &mut port.other);
-    [&mut entry.other, &mut entry.networking.other, &mut entry.encryption.other]
-        .into_iter()
-        .chain(addresses)
-        .chain(ports)
+impl Endpoint {
+    /// Without what no slice will need, given the shape of an entry. The store's key names it.
+    pub fn trimmed(mut self, shape: Option<&Shape>) -> Self {
+        if let Ok(entry) = &mut self.entry {
+            let is_needed =
+                |name: &str| !LOCAL.contains(&name) || shape.is_some_and(|shape| shape.names(name));
+            let other = &mut Arc::make_mut(entry).other;
+            // An emptied map would still hold its node.
+            *other = std::mem::take(other).into_iter().filter(|(name, _)| is_needed(name)).collect();
+        }
+        Self { metadata: Metadata::default(), ..self }
+    }
 }
 
 #[cfg(test)]
@@ -71,20 +104,19 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::slices::schema::Fields;
 
     fn entry(status: &Value) -> Result<Arc<Entry>, Incomplete> {
         let owner =
             |kind| json!({ "apiVersion": "v1", "kind": kind, "name": "web", "uid": format!("{kind}-uid") });
         let metadata = json!({ "name": "web", "ownerReferences": [owner("Node"), owner("Pod")] });
-        Endpoint::deserialize(json!({ "metadata": metadata, "status": status })).unwrap().entry
+        Endpoint::deserialize(json!({ "metadata": metadata, "status": status })).unwrap().trimmed(None).entry
     }
 
     fn complete() -> Value {
         json!({
             "id": 12, "identity": { "id": 4711, "labels": ["k8s:app=web"] }, "state": "ready",
             "networking": { "addressing": [{ "ipv6": "fd00::1", "new": 1 }], "node": "192.0.2.1", "new": 2 },
-            "encryption": { "key": 3 }, "service-account": "web",
+            "encryption": { "key": 3 }, "service-account": "web", "workload": { "name": "shop" },
             "named-ports": [{ "name": "http", "port": 80, "protocol": "TCP" }],
         })
     }
@@ -93,8 +125,8 @@ mod tests {
     fn an_entry_has_the_identity_the_pod_and_the_copied_fields() {
         let expected = json!({
             "name": "web", "id": 4711, "pod-uid": "Pod-uid",
-            "networking": { "addressing": [{ "ipv6": "fd00::1" }], "node": "192.0.2.1" },
-            "encryption": { "key": 3 }, "service-account": "web",
+            "networking": { "addressing": [{ "ipv6": "fd00::1", "new": 1 }], "node": "192.0.2.1", "new": 2 },
+            "encryption": { "key": 3 }, "service-account": "web", "workload": { "name": "shop" },
             "named-ports": [{ "name": "http", "port": 80, "protocol": "TCP" }],
         });
         assert_eq!(json!(entry(&complete()).unwrap()), expected);
@@ -113,20 +145,5 @@ mod tests {
             status[field] = value;
             assert_eq!(entry(&status), Err(expected), "{status}");
         }
-    }
-
-    #[test]
-    fn an_entry_loses_what_the_crd_lacks_and_keeps_what_we_do_not_know() {
-        let held = json!({
-            "name": "web", "id": 1, "workload": "shop", "encryption": { "mode": "a" },
-            "networking": { "addressing": [{ "ipv4": "10.0.0.9", "zone": "x" }, { "ipv6": "fd00::1", "zone": "y" }] },
-        });
-        let old_crd = Fields { pod_uid: false, service_account: false, named_ports: false };
-        let fitted = old_crd.fit(&entry(&complete()).unwrap(), Some(&Arc::deserialize(held).unwrap()));
-        let expected = json!({
-            "name": "web", "id": 4711, "workload": "shop", "encryption": { "key": 3, "mode": "a" },
-            "networking": { "addressing": [{ "ipv6": "fd00::1", "zone": "y" }], "node": "192.0.2.1" },
-        });
-        assert_eq!(json!(fitted), expected);
     }
 }

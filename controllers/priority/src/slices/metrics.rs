@@ -28,6 +28,7 @@ pub struct Metrics {
     size: Histogram<u64>,
     limit: Gauge<f64>,
     conflict: Gauge<u64>,
+    wipes: Counter<u64>,
 }
 
 impl Metrics {
@@ -47,7 +48,14 @@ impl Metrics {
             })
             .build();
         let gauge = |name, description| meter.u64_gauge(name).with_description(description).build();
+        let wipes = meter
+            .u64_counter("marline.ces.wipes")
+            .with_description("Times that most or all slices were deleted at once.")
+            .build();
+        // Prometheus sees no increase in a series that starts at 1.
+        wipes.add(0, &[]);
         Self {
+            wipes,
             delay: telemetry::seconds(
                 "marline.ces.queue_delay",
                 "How long a slice waited for its write, by lane.",
@@ -97,6 +105,10 @@ impl Metrics {
 
     pub fn rate(&self, rate: Rate) {
         self.limit.record(Duration::from_secs(1).div_duration_f64(rate.interval), &[]);
+    }
+
+    pub fn wiped(&self) {
+        self.wipes.add(1, &[]);
     }
 
     pub fn conflict(&self, exists: bool) {

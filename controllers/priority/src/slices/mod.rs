@@ -1,11 +1,13 @@
 //! Turns CiliumEndpoints into CiliumEndpointSlices, priority namespaces first.
 //!
-//! The watches fill a [`View`] and send a [`Signal`] for each change. While this replica leads and the
-//! [`guard`] sees no second writer, a [`Session`](session::Session) keeps the [`placement`] of endpoints in
+//! The watches fill a [`View`] and send a [`Signal`] for each change. While this replica leads and has
+//! [`clearance`], for which the [`guard`] must see no second writer,
+//! a [`Session`](session::Session) keeps the [`placement`] of endpoints in
 //! slices and queues each slice that is out of date. What to write is worked out when the slice's turn
-//! comes, so one write carries every change up to then. Nothing is remembered between sessions: the slices
+//! comes, so one write carries every change up to then. No placement outlasts its session: the slices
 //! themselves are the record.
 
+mod clearance;
 mod entry;
 mod guard;
 mod losses;
@@ -15,17 +17,18 @@ mod placement;
 mod rates;
 mod schema;
 mod session;
+mod shape;
 mod supervisor;
+mod tuning;
 mod view;
+mod watches;
+mod wipes;
 
 use std::sync::Arc;
 
 use marline_kit::{Keeper, Key, Runtime, lanes::Discipline};
 pub use rates::{RateSteps, RateStepsError};
-use tokio::{
-    sync::{mpsc, watch},
-    time::Instant,
-};
+use tokio::sync::{mpsc, watch};
 
 use self::{metrics::Metrics, supervisor::Supervisor, view::View};
 use crate::{
@@ -36,8 +39,8 @@ use crate::{
 /// How slices are written.
 #[derive(Debug, Clone)]
 pub struct SliceSettings {
-    /// The rate limit, by the number of nodes.
-    pub rates: RateSteps,
+    /// The rate limit, by the number of nodes. Without one, Cilium's applies.
+    pub rates: Option<RateSteps>,
     /// How the two lanes share it.
     pub discipline: Discipline,
 }
@@ -48,6 +51,8 @@ type SliceName = Arc<str>;
 pub enum Signal {
     Endpoint(Key),
     Slice(SliceName),
+    /// A slice that held some endpoint is deleted, or about to be.
+    Lost(SliceName),
     /// A namespace's annotation.
     Namespace(String),
     /// Something that decides whether and how fast we write: a CRD, Cilium's settings, the number of nodes.
@@ -79,20 +84,10 @@ pub fn spawn(
     report: watch::Sender<Option<OwnWriter>>,
 ) {
     let view = View::new(observed.clone());
-    view.watch(runtime, &signals, settings.rates.depend_on_nodes());
+    watches::start(&view, runtime, &signals, settings.rates.as_ref().is_none_or(RateSteps::depend_on_nodes));
     let metrics = Metrics::new(&view);
     let writer = runtime.writer(SLICE_MANAGER);
     let keeper = Keeper::new(writer.clone());
-    let supervisor = Supervisor {
-        started: Instant::now(),
-        behind: marline_kit::Patience::new(crate::failures::PASSES_WITHIN),
-        runtime: runtime.clone(),
-        settings,
-        view,
-        writer,
-        keeper,
-        metrics,
-        report,
-    };
+    let supervisor = Supervisor { runtime: runtime.clone(), settings, view, writer, keeper, metrics, report };
     runtime.spawn_worker("slice-writer", supervisor.run(inbox));
 }

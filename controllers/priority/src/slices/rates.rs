@@ -34,18 +34,22 @@ pub enum RateStepsError {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Step {
+pub(super) struct Step {
     #[serde(alias = "Nodes")]
-    nodes: usize,
+    pub nodes: usize,
     #[serde(alias = "Limit")]
-    limit: f64,
+    pub limit: f64,
     #[serde(alias = "Burst")]
-    burst: u32,
+    pub burst: u32,
 }
 
 impl Step {
+    /// Cilium's default.
+    pub const USUAL: Self = Self { nodes: 0, limit: 10.0, burst: 20 };
+    pub const SLOWEST: f64 = 0.01;
+
     fn rate(&self) -> Result<Rate, RateStepsError> {
-        if !(0.01..=10_000.0).contains(&self.limit) {
+        if !(Self::SLOWEST..=10_000.0).contains(&self.limit) {
             return Err(RateStepsError::Limit(self.nodes));
         }
         let burst = NonZeroU32::new(self.burst).ok_or(RateStepsError::Burst(self.nodes))?;
@@ -57,18 +61,31 @@ impl FromStr for RateSteps {
     type Err = RateStepsError;
 
     fn from_str(json: &str) -> Result<Self, Self::Err> {
-        let mut steps: Vec<Step> = serde_json::from_str(json)?;
+        Self::new(serde_json::from_str(json)?)
+    }
+}
+
+impl Default for RateSteps {
+    fn default() -> Self {
+        let burst = NonZeroU32::new(Step::USUAL.burst).unwrap_or(NonZeroU32::MIN);
+        Self {
+            lowest: Rate { interval: Duration::from_secs(1).div_f64(Step::USUAL.limit), burst },
+            higher: Vec::new(),
+        }
+    }
+}
+
+impl RateSteps {
+    pub(super) fn new(mut steps: Vec<Step>) -> Result<Self, RateStepsError> {
         steps.sort_by_key(|step| step.nodes);
         if let Some([step, _]) = steps.array_windows().find(|[one, next]| one.nodes == next.nodes) {
             return Err(RateStepsError::Twice(step.nodes));
         }
         let (lowest, higher) = steps.split_first().ok_or(RateStepsError::Empty)?;
         let higher = higher.iter().map(|step| Ok((step.nodes, step.rate()?)));
-        Ok(Self { lowest: lowest.rate()?, higher: higher.collect::<Result<_, Self::Err>>()? })
+        Ok(Self { lowest: lowest.rate()?, higher: higher.collect::<Result<_, RateStepsError>>()? })
     }
-}
 
-impl RateSteps {
     /// The highest step that is not above `nodes`; below them all, the lowest.
     pub(super) fn at(&self, nodes: usize) -> Rate {
         self.higher.iter().rfind(|(from, _)| *from <= nodes).map_or(self.lowest, |(_, rate)| *rate)

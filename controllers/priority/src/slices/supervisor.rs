@@ -1,27 +1,21 @@
-//! Decides whether slices may be written, runs a session while they may, and says why not otherwise.
+//! Runs a session while slices may be written, and says why not otherwise.
 
-use std::time::Duration;
-
-use jiff::Timestamp;
-use marline_api::priority::Reason;
-use marline_kit::{Keeper, Patience, Runtime, Verdict, Writer, lanes::Rate};
+use marline_kit::{Keeper, Runtime, Severity, Writer, lanes::Rate};
 use tokio::{
     sync::watch,
     time::{Instant, sleep},
 };
 use tracing::{info, warn};
 
-use super::{Inbox, Metrics, Signal, SliceSettings, View, guard, schema::Fields, session::Session};
+use super::{
+    Inbox, Metrics, Signal, SliceSettings, View,
+    clearance::{Clearance, Hold, Terms},
+    session::Session,
+    wipes::Wipes,
+};
 use crate::plan::OwnWriter;
 
-/// For this long, statuses stand while the watches load, so that a restart changes none.
-const USUAL_START: Duration = Duration::from_secs(30);
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
-
 pub struct Supervisor {
-    pub started: Instant,
-    /// For how long a watch has been broken.
-    pub behind: Patience<()>,
     pub runtime: Runtime,
     pub settings: SliceSettings,
     pub view: View,
@@ -31,63 +25,31 @@ pub struct Supervisor {
     pub report: watch::Sender<Option<OwnWriter>>,
 }
 
-/// Why nothing may be written.
-#[derive(Default)]
-pub struct Hold {
-    /// Absent while it is too early to say.
-    verdict: Option<Verdict>,
-    ends_in: Option<Duration>,
+/// What outlasts a session.
+pub struct Memory {
+    pub clearance: Clearance,
+    pub wipes: Wipes,
 }
 
 impl Supervisor {
     pub async fn run(self, mut inbox: Inbox) {
-        loop {
-            let fields = tokio::select! {
+        let mut memory = Memory { clearance: Clearance::new(), wipes: Wipes::default() };
+        for number in 0u64.. {
+            let terms = tokio::select! {
                 biased;
                 () = self.runtime.stopping() => return,
-                fields = self.until_cleared(&mut inbox) => fields,
+                terms = self.until_cleared(&mut memory, &mut inbox) => terms,
             };
-            info!(?fields, "writing CiliumEndpointSlices");
-            Session::adopt(&self, fields).run(&mut inbox).await;
-        }
-    }
-
-    pub fn clearance(&self) -> Result<Fields, Hold> {
-        if let Some(kind) = self.view.loading() {
-            let message = format!(
-                "marline writes no slices until it has listed {kind}: see its log, and check that the \
-                 ClusterRole marline-slice-writer is bound"
-            );
-            let is_late = self.started.elapsed() > USUAL_START;
-            let verdict = is_late.then(|| Verdict::waiting(Reason::WriterStarting, message));
-            return Err(Hold { verdict, ends_in: Some(LOOK_AGAIN) });
-        }
-        let is_behind = self.view.is_behind();
-        let ends_in = self.behind.left(&(), is_behind);
-        if is_behind {
-            let message = "marline writes no slices while one of its watches is broken: see its log, and check that \
-                           the ClusterRole marline-slice-writer is bound";
-            let verdict = ends_in.is_none().then(|| Verdict::waiting(Reason::WriterStarting, message));
-            return Err(Hold { verdict, ends_in });
-        }
-        let conflict = guard::conflict(&self.view, Timestamp::now());
-        self.metrics.conflict(conflict.is_some());
-        if let Some(guard::Conflict { message, ends_in }) = conflict {
-            return Err(Hold { verdict: Some(Verdict::stalled(Reason::WriterConflict, message)), ends_in });
-        }
-        self.view.fields().map_err(|crd| {
-            let message = format!(
-                "marline cannot write slices without the CRD {crd}: install it from your Cilium release"
-            );
-            Hold {
-                verdict: Some(Verdict::waiting(marline_kit::Reason::DependencyMissing, message)),
-                ends_in: None,
+            if number == 0 && self.view.has_lost_every_slice() {
+                memory.wipes.record_unseen(Instant::now());
             }
-        })
+            info!(capacity = terms.tuning.capacity, "writing CiliumEndpointSlices");
+            Session::adopt(&self, &mut memory, terms).run(&mut inbox).await;
+        }
     }
 
-    pub fn rate(&self) -> Rate {
-        let rate = self.settings.rates.at(self.view.nodes.keys().len());
+    pub fn rate(&self, terms: &Terms) -> Rate {
+        let rate = terms.tuning.rates.at(self.view.nodes.keys().len());
         self.metrics.rate(rate);
         rate
     }
@@ -103,23 +65,50 @@ impl Supervisor {
         self.report.send_replace(state);
     }
 
-    async fn until_cleared(&self, inbox: &mut Inbox) -> Fields {
+    /// Counts a new wipe. Its Event is about the slices' CRD, for there may be no policy.
+    pub fn announce(&self, wipes: &mut Wipes) {
+        if !self.runtime.leadership().is_held() || self.view.is_behind() || !wipes.take_news(Instant::now()) {
+            return;
+        }
+        self.metrics.wiped();
+        let (writer, crd, notice) = (self.writer.clone(), self.view.slice_crd(), Wipes::notice());
+        if let Some(crd) = crd {
+            tokio::spawn(async move {
+                writer.event(&*crd, Severity::Warning, notice.reason, &notice.message).await
+            });
+        }
+    }
+
+    async fn until_cleared(&self, memory: &mut Memory, inbox: &mut Inbox) -> Terms {
         let leadership = self.runtime.leadership();
         loop {
             let leading = leadership.is_held();
-            let hold = match self.clearance() {
-                Ok(fields) if leading => return fields,
+            let hold = match memory.clearance.ask(self) {
+                Ok(terms) if leading => return terms,
                 Ok(_) => Hold::default(),
                 Err(hold) => hold,
             };
             self.metrics.depths(|_| 0);
             self.publish(hold.verdict.map(OwnWriter::Stopped));
-            // Other signals can go unheard, as a session starts from the stores.
-            let setup_changes = async { while !matches!(inbox.recv().await, Some(Signal::Setup) | None) {} };
             tokio::select! {
-                () = setup_changes => {}
+                () = self.until_setup_changes(&mut memory.wipes, inbox) => {}
                 () = leadership.acquired(), if !leading => {}
                 () = sleep(hold.ends_in.unwrap_or_default()), if hold.ends_in.is_some() => {}
+            }
+        }
+    }
+
+    async fn until_setup_changes(&self, wipes: &mut Wipes, inbox: &mut Inbox) {
+        loop {
+            match inbox.recv().await {
+                Some(Signal::Setup) | None => return,
+                // A migration's own rollout brings the first wipe, while we still wait for it to end.
+                Some(Signal::Lost(slice)) => {
+                    self.view.record_loss(wipes, slice);
+                    self.announce(wipes);
+                }
+                // These can go unheard, as a session starts from the stores.
+                Some(Signal::Endpoint(_) | Signal::Slice(_) | Signal::Namespace(_)) => {}
             }
         }
     }

@@ -1,98 +1,52 @@
-//! What the slice writer knows of the cluster, and the watches behind it.
+//! What the slice writer knows of the cluster.
 
-use k8s_openapi::api::core::v1::Node;
-use kube::{Resource, api::ObjectMeta, core::PartialObjectMeta};
-use marline_api::foreign::cilium::{CiliumEndpoint, CiliumEndpointSlice};
-use marline_kit::{Availability, Change, Key, Runtime, Store, Watch, Watched, crd_name, lanes::Lane};
+use std::sync::Arc;
 
-use super::{
-    Signal, Signals,
-    entry::Endpoint,
-    guard::{CILIUM_OPERATOR, OperatorDeployment},
-    metadata::Metadata,
-    schema::{Fields, SliceCrd},
+use k8s_openapi::api::{coordination::v1::Lease, core::v1::Node};
+use kube::core::PartialObjectMeta;
+use marline_api::{
+    foreign::cilium::{CiliumEndpoint, CiliumEndpointSlice},
+    priority::{Reason, SliceWriter},
 };
-use crate::{
-    author::{self, Author},
-    plan::{Observed, is_priority},
-};
+use marline_kit::{Availability, Key, Store, crd_name, lanes::Lane};
+use tokio::time::Instant;
 
-/// A page is decoded whole before its entries can be shared with their endpoints.
-const SLICES_A_PAGE: u32 = 5;
+use super::{SliceName, entry::Endpoint, schema::Fields, shape::Crd, wipes::Wipes};
+use crate::plan::{Observed, is_priority};
+
+/// The Lease by which cilium-operator's pods choose the one that acts.
+pub const OPERATOR_LEASE: &str = "cilium-operator-resource-lock";
 
 #[derive(Clone)]
 pub struct View {
     pub observed: Observed,
     pub endpoints: Store<Endpoint>,
     pub slices: Store<CiliumEndpointSlice>,
-    pub crds: Store<SliceCrd>,
-    pub deployments: Store<OperatorDeployment>,
+    pub endpoint_crds: Store<Crd>,
+    pub slice_crds: Store<Crd>,
+    pub leases: Store<Lease>,
     pub nodes: Store<PartialObjectMeta<Node>>,
 }
 
 impl View {
     pub fn new(observed: Observed) -> Self {
-        let (endpoints, slices, crds, deployments, nodes) = Default::default();
-        Self { observed, endpoints, slices, crds, deployments, nodes }
-    }
-
-    pub fn watch(&self, runtime: &Runtime, signals: &Signals, count_nodes: bool) {
-        let endpoints = Watch::new(&self.endpoints)
-            .trim(|endpoint| Some(Endpoint { metadata: Metadata::default(), ..endpoint }));
-        follow(runtime, signals, endpoints, |change| {
-            // Agents also update an endpoint for much that no slice carries.
-            let matters = change.new.is_none() || change.affects(|it| (&it.entry, &it.pod_uid));
-            matters.then(|| Signal::Endpoint(change.key.clone()))
-        });
-
-        // Slices are listed after the endpoints, so that each entry is held once for both.
-        self.slices.set_availability(Availability::Loading);
-        let slices = self.slices.clone();
-        runtime
-            .ready_when("the slices have been read", move || slices.availability() != Availability::Loading);
-        tokio::spawn(self.clone().watch_slices(runtime.clone(), signals.clone()));
-
-        follow(runtime, signals, Watch::new(&self.crds).named(&crd_name::<CiliumEndpointSlice>()), |_| {
-            [Signal::Setup]
-        });
-        let operator =
-            Watch::new(&self.deployments).named(CILIUM_OPERATOR).within(self.observed.cilium_namespace());
-        follow(runtime, signals, operator, |_| [Signal::Setup]);
-        if count_nodes {
-            let nodes = Watch::new(&self.nodes).trim(|node| Some(anonymous(node)));
-            follow(runtime, signals, nodes, |change| change.affects(|_| ()).then_some(Signal::Setup));
-        }
-    }
-
-    async fn watch_slices(self, runtime: Runtime, signals: Signals) {
-        self.endpoints.loaded().await;
-        let slices = Watch::new(&self.slices).configure(|config| config.page_size(SLICES_A_PAGE));
-        let slices = slices.with_managed_fields().trim(move |mut slice| {
-            author::trim(&mut slice.metadata);
-            for entry in &mut slice.endpoints {
-                let endpoint = self.endpoints.get(&Key::namespaced(&slice.namespace, &entry.name));
-                if let Some(same) = endpoint.and_then(|it| it.entry.clone().ok()).filter(|it| it == entry) {
-                    *entry = same;
-                }
-            }
-            Some(slice)
-        });
-        follow(&runtime, &signals, slices, |change| {
-            let by_cilium = change.both().any(|slice| Author::of(slice) == Some(Author::CiliumOperator));
-            let slice = Signal::Slice(change.key.name.as_str().into());
-            by_cilium.then_some(Signal::Setup).into_iter().chain([slice])
-        });
+        let (endpoints, slices, endpoint_crds, slice_crds, leases, nodes) = Default::default();
+        Self { observed, endpoints, slices, endpoint_crds, slice_crds, leases, nodes }
     }
 
     /// A kind whose first list has not finished. Without namespaces, priority slices would queue as standard.
     pub fn loading(&self) -> Option<&'static str> {
         let kinds = [
+            ("PriorityNamespacePolicies", self.observed.policies.availability()),
             ("Namespaces", self.observed.namespaces.availability()),
             ("ConfigMaps", self.observed.config_maps.availability()),
+            ("Deployments", self.observed.deployments.availability()),
+            ("DaemonSets", self.observed.daemon_sets.availability()),
             ("CiliumEndpoints", self.endpoints.availability()),
             ("CiliumEndpointSlices", self.slices.availability()),
-            ("CustomResourceDefinitions", self.crds.availability()),
-            ("Deployments", self.deployments.availability()),
+            ("CustomResourceDefinitions", self.slice_crds.availability()),
+            ("CustomResourceDefinitions", self.endpoint_crds.availability()),
+            ("Leases", self.leases.availability()),
             ("Nodes", self.nodes.availability()),
         ];
         kinds
@@ -105,18 +59,55 @@ impl View {
     pub fn is_behind(&self) -> bool {
         self.endpoints.is_behind()
             || self.slices.is_behind()
-            || self.crds.is_behind()
-            || self.deployments.is_behind()
+            || self.endpoint_crds.is_behind()
+            || self.slice_crds.is_behind()
+            || self.leases.is_behind()
+            || self.observed.config_maps.is_behind()
+            || self.observed.deployments.is_behind()
+            || self.observed.daemon_sets.is_behind()
     }
 
-    /// The fields that slices can hold, or the name of a CRD that is missing.
+    pub fn slice_crd(&self) -> Option<Arc<Crd>> {
+        self.slice_crds.get(&Key::cluster(&crd_name::<CiliumEndpointSlice>()))
+    }
+
+    /// The fields that endpoints and slices can hold, or the name of a CRD that is missing.
     pub fn fields(&self) -> Result<Fields, String> {
-        if self.endpoints.is_missing() {
-            return Err(crd_name::<CiliumEndpoint>());
-        }
-        let name = crd_name::<CiliumEndpointSlice>();
-        let crd = self.crds.get(&Key::cluster(&name)).filter(|_| !self.slices.is_missing());
-        crd.map(|crd| crd.fields).ok_or(name)
+        let name = crd_name::<CiliumEndpoint>();
+        let endpoints = self.endpoint_crds.get(&Key::cluster(&name)).filter(|_| !self.endpoints.is_missing());
+        let status = endpoints.ok_or(name)?.shape.clone();
+        let slices = self.slice_crd().filter(|_| !self.slices.is_missing());
+        Ok(Fields { entry: slices.ok_or_else(crd_name::<CiliumEndpointSlice>)?.shape.clone(), status })
+    }
+
+    /// The pod of cilium-operator's that acts, under a name that no later process has.
+    pub fn cilium_leader(&self) -> Option<String> {
+        let lease = self.leases.get(&Key::namespaced(self.observed.cilium_namespace(), OPERATOR_LEASE))?;
+        lease.spec.as_ref()?.holder_identity.clone().filter(|holder| !holder.is_empty())
+    }
+
+    pub fn record_loss(&self, wipes: &mut Wipes, slice: SliceName) {
+        let key = Key::cluster(&slice);
+        let among = || 1 + self.slices.keys().iter().filter(|other| **other != key).count();
+        wipes.record(slice, among, Instant::now());
+    }
+
+    /// Whether endpoints have no slice at all, though a status says that marline was writing them.
+    pub fn has_lost_every_slice(&self) -> bool {
+        let policies = self.observed.policies.list();
+        policies
+            .iter()
+            .any(|policy| policy.status.as_ref().is_some_and(|it| it.writer == Some(SliceWriter::Marline)))
+            && self.slices.keys().is_empty()
+            && self.endpoints.list().iter().any(|endpoint| endpoint.entry.is_ok())
+    }
+
+    /// Whether a status has this reason, perhaps from before this process started.
+    pub fn has_reported(&self, reason: Reason) -> bool {
+        let policies = self.observed.policies.list();
+        let mut conditions =
+            policies.iter().filter_map(|it| it.status.as_ref()).flat_map(|it| &it.conditions);
+        conditions.any(|condition| condition.reason == <&str>::from(reason))
     }
 
     pub fn lane(&self, namespace: &str) -> Lane {
@@ -125,22 +116,4 @@ impl View {
             _ => Lane::Standard,
         }
     }
-}
-
-fn follow<K: Watched, All: IntoIterator<Item = Signal>>(
-    runtime: &Runtime,
-    signals: &Signals,
-    watch: Watch<K>,
-    signals_for: impl Fn(Change<'_, K>) -> All + Send + Sync + 'static,
-) {
-    let (changes, availability) = (signals.clone(), signals.clone());
-    let on_change =
-        move |change: Change<'_, K>| signals_for(change).into_iter().for_each(|it| changes.send(it));
-    watch.spawn(runtime, on_change, move || availability.send(Signal::Setup));
-}
-
-/// The store's key says all that is needed of the metadata.
-fn anonymous<K: Resource>(mut object: K) -> K {
-    *object.meta_mut() = ObjectMeta::default();
-    object
 }

@@ -16,8 +16,10 @@ use serde_json::{Value, json};
 use super::{Cluster, eventually};
 
 mod history;
+mod operator;
 
 pub use history::{History, Sighting};
+pub use operator::CiliumOperator;
 
 const AT_ONCE: usize = 8;
 

@@ -7,7 +7,7 @@ use marline_api::priority::SliceWriter;
 use serde_json::{Value, json};
 
 use super::fixture::{
-    ensure_silent_restart, is, policy, slice_writer, slice_writes, wait_metric, wait_status,
+    ensure_silent_restart, is, policy, slice_writer, slice_writes, wait_entry, wait_metric, wait_status,
 };
 use crate::rig::{
     Cluster, Operator, Upstream,
@@ -188,13 +188,4 @@ async fn follows_the_crd(cluster: &Cluster, agents: &Agents, operator: &mut Oper
         "a fight was seen"
     );
     wait_status(cluster, "critical", "WriteRefused", "the change was dropped").await.map(drop)
-}
-
-async fn wait_entry(agents: &Agents, name: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
-    eventually(&format!("the entry of {name} is as expected"), || async {
-        let (_, entry) = agents.entry("default", name).await?;
-        ensure!(holds(&entry), "it is {entry}");
-        Ok(entry)
-    })
-    .await
 }

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use crate::rig::{
     Cluster, Operator, OperatorBuilder, Upstream,
     audit::{Entry, Mark},
+    cilium::{Agents, Endpoint},
     eventually, stays, wait_reason,
 };
 
@@ -45,9 +46,17 @@ pub fn namespace(name: &str, rest: &str) -> String {
 }
 
 pub fn cilium_config(slices: bool) -> String {
+    config_map(&format!("enable-cilium-endpoint-slice: '{slices}'"))
+}
+
+/// Cilium's ConfigMap with slices on, and more data.
+pub fn cilium_config_with(data: &str) -> String {
+    config_map(&format!("enable-cilium-endpoint-slice: 'true', {data}"))
+}
+
+fn config_map(data: &str) -> String {
     format!(
-        "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: cilium-config, namespace: kube-system}}\n\
-         data: {{enable-cilium-endpoint-slice: '{slices}'}}"
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: cilium-config, namespace: kube-system}}\ndata: {{{data}}}"
     )
 }
 
@@ -152,6 +161,27 @@ pub async fn ensure_silent_restart(cluster: &Cluster, operator: &mut Operator) -
         let writes: Vec<_> =
             cluster.operator_writes_since(mark).await?.iter().map(ToString::to_string).collect();
         ensure!(writes.is_empty(), "it wrote {writes:?}");
+        Ok(())
+    })
+    .await
+}
+
+pub async fn wait_entry(agents: &Agents, name: &str, holds: impl Fn(&Value) -> bool) -> Result<Value> {
+    eventually(&format!("the entry of {name} is as expected"), || async {
+        let (_, entry) = agents.entry("default", name).await?;
+        ensure!(holds(&entry), "it is {entry}");
+        Ok(entry)
+    })
+    .await
+}
+
+/// Changes an endpoint, and fails if a slice is then written.
+pub async fn ensure_no_writes(cluster: &Cluster, endpoint: &Endpoint) -> Result<()> {
+    let mark = cluster.audit_mark().await?;
+    Agents::new(cluster).put(endpoint).await?;
+    stays("no slice is written", Duration::from_secs(1), || async {
+        let writes = slice_writes(cluster, mark).await?;
+        ensure!(writes.is_empty(), "{writes:?}");
         Ok(())
     })
     .await

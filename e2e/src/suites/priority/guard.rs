@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use k8s_openapi::api::rbac::v1::ClusterRole;
 use kube::api::{Patch, PatchParams};
@@ -7,13 +5,13 @@ use serde_json::json;
 use tokio::process::Command;
 
 use super::fixture::{
-    cilium_config, cluster_with_cilium, is, operator, policy, slice_writer, slice_writes, wait_metric,
+    cilium_config, cluster_with_cilium, ensure_no_writes, is, operator, policy, slice_writer, wait_metric,
     wait_status,
 };
 use crate::rig::{
     Cluster, Operator,
-    cilium::{Agents, Endpoint},
-    repo, stays,
+    cilium::{Agents, CiliumOperator, Endpoint},
+    repo,
 };
 
 const THEIR_SLICE: &str = "
@@ -24,32 +22,19 @@ namespace: default
 endpoints: [{name: second, id: 7}]
 ";
 
-fn cilium_operator(args: &str) -> String {
-    format!(
-        "
-apiVersion: apps/v1
-kind: Deployment
-metadata: {{name: cilium-operator, namespace: kube-system}}
-spec:
-  selector: {{matchLabels: {{name: cilium-operator}}}}
-  template:
-    metadata: {{labels: {{name: cilium-operator}}}}
-    spec: {{containers: [{{name: cilium-operator, image: cilium-operator, args: [{args}]}}]}}"
-    )
-}
-
 pub async fn a_second_writer_stops_ours() -> Result<()> {
     let cluster = cluster_with_cilium().await?;
     let agents = Agents::new(&cluster);
-    for manifest in [cilium_config(true), cilium_operator(""), policy("critical", "{namespaces: [default]}")]
+    for manifest in
+        [cilium_config(true), CiliumOperator::manifest(""), policy("critical", "{namespaces: [default]}")]
     {
         cluster.apply(&manifest).await?;
     }
-    let turned_off = cilium_operator("--enable-cilium-endpoint-slice=false");
+    let turned_off = CiliumOperator::manifest(CiliumOperator::OFF);
 
     // It is set to write, though it has not yet.
     let writer = slice_writer(&cluster, 50, 50).start().await?;
-    ensure_stopped(&cluster, &agents, "first", "Deployment kube-system/cilium-operator is set").await?;
+    ensure_stopped(&cluster, "first", "Deployment kube-system/cilium-operator is set").await?;
     wait_metric(&writer, "marline_ces_writer_conflict", &[], is(1)).await?;
     cluster.apply(&turned_off).await?;
     agents.wait_in_step().await?;
@@ -58,7 +43,7 @@ pub async fn a_second_writer_stops_ours() -> Result<()> {
 
     // It writes all the same.
     cluster.apply_as("cilium-operator-generic", THEIR_SLICE).await?;
-    ensure_stopped(&cluster, &agents, "second", "less than a minute ago").await?;
+    ensure_stopped(&cluster, "second", "less than a minute ago").await?;
 
     // It wrote long ago, but nothing shows that it has stopped.
     cluster.delete(&turned_off).await?;
@@ -70,7 +55,7 @@ pub async fn a_second_writer_stops_ours() -> Result<()> {
     ]);
     let backdate = Patch::<()>::Json(serde_json::from_value(backdate)?);
     agents.slices().patch("ces-theirs", &PatchParams::default(), &backdate).await?;
-    ensure_stopped(&cluster, &agents, "third", "ces-theirs").await?;
+    ensure_stopped(&cluster, "third", "ces-theirs").await?;
 
     // It wrote long ago and is turned off: a migration.
     cluster.apply(&turned_off).await?;
@@ -84,20 +69,15 @@ pub async fn a_second_writer_stops_ours() -> Result<()> {
     writer.stop().await?;
     cluster.apply(&cilium_config(true)).await?;
     let _plain = operator(&cluster).start().await?;
+    wait_status(&cluster, "critical", "SlicesDisabled", "runs with slices off").await?;
+    cluster.delete(&turned_off).await?;
     wait_status(&cluster, "critical", "SlicesDisabled", "no longer does").await.map(drop)
 }
 
-async fn ensure_stopped(cluster: &Cluster, agents: &Agents, endpoint: &str, words: &str) -> Result<()> {
+async fn ensure_stopped(cluster: &Cluster, endpoint: &str, words: &str) -> Result<()> {
     let status = wait_status(cluster, "critical", "WriterConflict", words).await?;
     ensure!(status.conditions.iter().any(|condition| condition.type_ == "Stalled"), "{status:?}");
-    let mark = cluster.audit_mark().await?;
-    agents.put(&Endpoint::new("default", endpoint, 1000)).await?;
-    stays("no slice is written", Duration::from_secs(1), || async {
-        let writes = slice_writes(cluster, mark).await?;
-        ensure!(writes.is_empty(), "{writes:?}");
-        Ok(())
-    })
-    .await
+    ensure_no_writes(cluster, &Endpoint::new("default", endpoint, 1000)).await
 }
 
 async fn a_refused_write_is_reported_and_retried(cluster: &Cluster, agents: &Agents) -> Result<()> {

@@ -9,12 +9,12 @@ use kube::{Resource, ResourceExt};
 use marline_kit::Key;
 
 use super::{Namespace, Observed, scope::Scope};
+use crate::cilium::Cilium;
 
 /// Each peer, with the policy that names it, such as `NetworkPolicy payments/allow-ledger`.
 pub(super) fn of(origins: &[&Namespace], observed: &Observed) -> Vec<(String, Scope)> {
-    let config = observed.cilium();
-    let reader =
-        cilium::Reader { cluster: config.as_ref().and_then(|it| it.cluster_name()).unwrap_or("default") };
+    let cluster = Cilium::of(observed).cluster_name();
+    let reader = cilium::Reader { cluster: cluster.as_deref().unwrap_or("default") };
     let mut peers = Vec::new();
     for origin in origins.iter().map(|namespace| namespace.name_any()) {
         for policy in observed.network_policies.in_namespace(&origin) {

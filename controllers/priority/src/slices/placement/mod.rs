@@ -52,13 +52,14 @@ impl Placement {
         endpoints: &Store<Endpoint>,
         slices: &Store<CiliumEndpointSlice>,
         fields: Fields,
+        capacity: usize,
         seed: u64,
     ) -> Self {
         let mut placement = Self {
             endpoints: endpoints.clone(),
             slices: slices.clone(),
             fields,
-            seating: Seating::new(seed),
+            seating: Seating::new(seed, capacity),
         };
         for slice in slices.list() {
             placement.take_in(&Key::of(&*slice).name.into(), &slice);

@@ -8,19 +8,18 @@ use std::{
 
 use crate::slices::SliceName;
 
-/// Cilium's default, which keeps a slice far below etcd's limit on an object.
-pub const CAPACITY: usize = 100;
-
 pub struct Seating {
     slices: HashMap<SliceName, Seats>,
     namespaces: HashMap<String, Group>,
     names: DefaultHasher,
+    capacity: usize,
 }
 
 pub struct Seats {
     pub namespace: String,
     pub members: BTreeSet<Arc<str>>,
-    closed: bool,
+    /// How many members it takes: none while it is closed.
+    capacity: usize,
 }
 
 /// The slices of one namespace.
@@ -32,16 +31,16 @@ struct Group {
 
 impl Seats {
     fn room(&self) -> usize {
-        if self.closed { 0 } else { CAPACITY.saturating_sub(self.members.len()) }
+        self.capacity.saturating_sub(self.members.len())
     }
 }
 
 impl Seating {
     /// `seed` decides the names of new slices.
-    pub fn new(seed: u64) -> Self {
+    pub fn new(seed: u64, capacity: usize) -> Self {
         let mut names = DefaultHasher::new();
         seed.hash(&mut names);
-        Self { slices: HashMap::new(), namespaces: HashMap::new(), names }
+        Self { slices: HashMap::new(), namespaces: HashMap::new(), names, capacity }
     }
 
     pub fn get(&self, slice: &str) -> Option<&Seats> {
@@ -75,7 +74,8 @@ impl Seating {
     /// Registers a slice, unless it is known. It belongs to that namespace from then on.
     pub fn open(&mut self, slice: &SliceName, namespace: &str) {
         if !self.slices.contains_key(slice) {
-            let seats = Seats { namespace: namespace.into(), members: BTreeSet::new(), closed: false };
+            let seats =
+                Seats { namespace: namespace.into(), members: BTreeSet::new(), capacity: self.capacity };
             self.namespaces
                 .entry(namespace.into())
                 .or_default()
@@ -87,7 +87,8 @@ impl Seating {
 
     /// A closed slice keeps its members and takes no more.
     pub fn set_closed(&mut self, slice: &SliceName, closed: bool) {
-        self.change(slice, |seats, _| seats.closed = closed);
+        let capacity = if closed { 0 } else { self.capacity };
+        self.change(slice, |seats, _| seats.capacity = capacity);
     }
 
     pub fn seat(&mut self, slice: &SliceName, endpoint: &str) {

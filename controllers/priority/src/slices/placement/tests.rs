@@ -4,7 +4,8 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{seating::CAPACITY, *};
+use super::*;
+use crate::slices::tuning::CAPACITY;
 
 /// The stores, a placement over them, and the slices that a session would have queued.
 struct World {
@@ -19,14 +20,15 @@ fn entry(name: &str, id: i64) -> Arc<Entry> {
 
 impl World {
     fn new() -> Self {
-        let placement = Placement::adopt(&Store::default(), &Store::default(), Fields::ALL, 0);
+        let placement =
+            Placement::adopt(&Store::default(), &Store::default(), Fields::default(), CAPACITY, 0);
         Self { placement, queued: BTreeSet::new(), restarts: 0 }
     }
 
     fn restart(&mut self) {
         self.restarts += 1;
         let Placement { endpoints, slices, .. } = &self.placement;
-        self.placement = Placement::adopt(endpoints, slices, Fields::ALL, self.restarts);
+        self.placement = Placement::adopt(endpoints, slices, Fields::default(), CAPACITY, self.restarts);
         self.queued.clear();
         for slice in self.placement.slices() {
             self.slice_changed(slice);

@@ -30,7 +30,8 @@ const INCIDENTAL: [&str; 8] = [
     "heldBytes",
 ];
 /// The reasons that time alone changes.
-const PASSING: [&str; 5] = ["Pending", "AwaitingDataplane", "Labelling", "AwaitingSync", "WriterStarting"];
+const PASSING: [&str; 6] =
+    ["SlicesWiped", "Pending", "AwaitingDataplane", "Labelling", "AwaitingSync", "WriterStarting"];
 
 pub struct State {
     parts: BTreeMap<String, Value>,
