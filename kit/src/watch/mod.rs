@@ -14,7 +14,6 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::{Api, Client, Resource, api::ObjectMeta, runtime::watcher};
 use serde::de::DeserializeOwned;
 
-use self::mirror::Mirror;
 pub use self::source::crd_name;
 pub(crate) use self::{
     decoded::Decoded,
@@ -22,6 +21,7 @@ pub(crate) use self::{
     presence::Presence,
     sink::{Recovery, Sink},
 };
+use self::{mirror::Mirror, presence::BuiltIn};
 use crate::{Availability, Key, Runtime, Store};
 
 const PAGE: u32 = 100;
@@ -79,7 +79,7 @@ pub struct Watch<K> {
     pub(crate) store: Store<K>,
     pub(crate) primary: bool,
     pub(crate) secondary: bool,
-    optional: bool,
+    built_in: BuiltIn,
     managed_fields: bool,
     api: Box<dyn Fn(Client) -> Api<Decoded<K>> + Send + Sync>,
     config: watcher::Config,
@@ -93,7 +93,7 @@ impl<K: Watched> Watch<K> {
             store: store.clone(),
             primary: false,
             secondary: false,
-            optional: false,
+            built_in: BuiltIn::Required,
             managed_fields: false,
             api: Box::new(Api::all),
             config: watcher::Config::default().page_size(PAGE),
@@ -120,7 +120,7 @@ impl<K: Watched> Watch<K> {
     /// otherwise the watch would wait for it. Once it has been listed, it is never taken for gone.
     #[must_use]
     pub fn optional(self) -> Self {
-        Self { optional: true, ..self }
+        Self { built_in: BuiltIn::Optional, ..self }
     }
 
     /// Keeps `managedFields`, for [`Watch::trim`] to cut down.
@@ -171,7 +171,7 @@ impl<K: Watched> Watch<K> {
             store.availability() != Availability::Loading
         });
         let (api, config) = ((self.api)(runtime.client()), self.config.clone());
-        let presence = Presence::new(self.primary, self.optional);
+        let presence = Presence::new(self.primary, self.built_in);
         let mirror = Mirror {
             watch: self,
             on_change: Box::new(on_change),

@@ -14,11 +14,19 @@ const DOUBT: Duration = Duration::from_secs(15);
 pub struct Presence {
     /// See [`Watch::primary`](super::Watch::primary).
     primary: bool,
-    /// See [`Watch::optional`](super::Watch::optional). It ends with the first list.
-    optional: bool,
+    built_in: BuiltIn,
     belief: Belief,
     /// The CRD that the objects belong to.
     crd_uid: Option<String>,
+}
+
+/// Whether the kind may be absent, should it be a built-in one.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum BuiltIn {
+    #[default]
+    Required,
+    /// Until it has been listed.
+    Optional,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -30,12 +38,12 @@ enum Belief {
 }
 
 impl Presence {
-    pub fn new(primary: bool, optional: bool) -> Self {
-        Self { primary, optional, ..Self::default() }
+    pub fn new(primary: bool, built_in: BuiltIn) -> Self {
+        Self { primary, built_in, ..Self::default() }
     }
 
     pub fn served(&mut self) {
-        (self.belief, self.optional) = (Belief::Served, false);
+        (self.belief, self.built_in) = (Belief::Served, BuiltIn::Required);
     }
 
     pub fn missing(&mut self) {
@@ -54,7 +62,7 @@ impl Presence {
             return Break::CrdMissing;
         }
         let disbelief = |because: &str| Break::Failed(format!("{why}; keeping what is known, as {because}"));
-        if is_built_in(&K::group(&())) && !self.optional {
+        if is_built_in(&K::group(&())) && self.built_in == BuiltIn::Required {
             return disbelief("the kind is built in");
         }
         let before = std::mem::take(&mut self.belief);
