@@ -21,7 +21,8 @@ jobs:
       MARLINE_KIND_IMAGES: official
     steps:
       - uses: actions/checkout@v4
-        with: {persist-credentials: false}
+        # The suite upgrade builds an earlier commit.
+        with: {persist-credentials: false, fetch-depth: 0}
       - uses: mamba-org/setup-micromamba@v2
         with: {init-shell: none, micromamba-binary-path: /usr/local/bin/micromamba}
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95

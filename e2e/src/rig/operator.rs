@@ -3,7 +3,7 @@
 use std::{
     env,
     net::{Ipv4Addr, SocketAddr},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::{Command, ExitStatus},
     sync::{Arc, Mutex, PoisonError, Weak},
 };
@@ -24,6 +24,8 @@ pub struct OperatorBuilder<'a> {
     cluster: &'a Cluster,
     args: Vec<String>,
     env: Vec<(String, String)>,
+    /// The binary and the kubeconfig, if they are not this build's.
+    other_build: Option<(PathBuf, PathBuf)>,
 }
 
 impl OperatorBuilder<'_> {
@@ -39,6 +41,11 @@ impl OperatorBuilder<'_> {
         self
     }
 
+    /// Runs another binary, and leaves the roles to the test.
+    pub fn other_build(self, binary: &Path, kubeconfig: &Path) -> Self {
+        Self { other_build: Some((binary.into(), kubeconfig.into())), ..self }
+    }
+
     /// Starts the replica and waits until it is ready.
     pub async fn start(self) -> Result<Operator> {
         let operator = self.spawn().await?;
@@ -48,10 +55,13 @@ impl OperatorBuilder<'_> {
 
     /// Starts the replica without waiting for it.
     pub async fn spawn(self) -> Result<Operator> {
-        let kubeconfig = self.cluster.operator_kubeconfig().await?;
+        let (binary, kubeconfig) = match self.other_build {
+            Some(other) => other,
+            None => (Operator::binary()?, self.cluster.operator_kubeconfig().await?.into()),
+        };
         let slot = free_slot()?;
         let name = format!("marline-{slot}");
-        let mut command = Command::new(Operator::binary()?);
+        let mut command = Command::new(binary);
         command.arg("run").args(&self.args);
         for (flag, port) in [("--http-address", HTTP), ("--xds-address", XDS), ("--webhook-address", WEBHOOK)]
         {
@@ -72,7 +82,7 @@ impl Operator {
 
     /// A replica with more arguments or environment.
     pub fn builder(cluster: &Cluster) -> OperatorBuilder<'_> {
-        OperatorBuilder { cluster, args: Vec::new(), env: Vec::new() }
+        OperatorBuilder { cluster, args: Vec::new(), env: Vec::new(), other_build: None }
     }
 
     /// The `marline` binary: `MARLINE_BIN`, or the one beside this program.

@@ -64,7 +64,7 @@ pub async fn test(selection: &Selection) -> Result<bool> {
         let tests = selected(suite);
         let state = if tests.is_empty() {
             "not run: no test matches the filter".to_owned()
-        } else if let Err(error) = prepare(suite.tools) {
+        } else if let Err(error) = prepare(suite.tools).and_then(|()| (suite.preparation)()) {
             all_can_run = false;
             format!("not run: {error:#}")
         } else {

@@ -50,6 +50,7 @@ impl Test {
 pub struct Suite {
     pub(super) name: &'static str,
     pub(super) tools: &'static [Tool],
+    pub(super) preparation: fn() -> Result<()>,
     tests: Vec<Test>,
 }
 
@@ -60,7 +61,13 @@ impl Suite {
             test.name = format!("{name}::{}", test.name);
             test.uses_docker = tools.contains(&Tool::Kind);
         }
-        Self { name, tools, tests }
+        Self { name, tools, preparation: || Ok(()), tests }
+    }
+
+    /// Adds a step that runs once, outside any sandbox. If it fails, the suite is not run.
+    #[must_use]
+    pub fn after(self, preparation: fn() -> Result<()>) -> Self {
+        Self { preparation, ..self }
     }
 
     pub(super) fn tests(&self) -> impl Iterator<Item = &Test> {

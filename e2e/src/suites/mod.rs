@@ -11,6 +11,7 @@ mod peering;
 mod priority;
 mod rig;
 mod ship;
+mod upgrade;
 
 /// Every suite, in the order in which they run.
 #[rustfmt::skip]
@@ -25,6 +26,7 @@ pub fn all() -> Vec<Suite> {
         peering::suite(),
         listeners::suite(),
         commands::suite(),
+        upgrade::suite(),
     ];
     suites.extend(faults::suites());
     suites.extend(ship::suites());
