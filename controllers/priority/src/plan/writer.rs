@@ -144,7 +144,9 @@ mod tests {
         ] {
             let observed = configured(data);
             deploy(&observed, operator, 1, "");
-            agents.into_iter().for_each(|agents| deploy_agents(&observed, agents));
+            if let Some(agents) = agents {
+                deploy_agents(&observed, agents);
+            }
             let found = [OwnWriter::Off, OwnWriter::foreseen(&observed)].map(|own| outcome(&observed, &own));
             assert_eq!(found, [plain, writing], "{data}; {operator}; {agents:?}");
         }

@@ -74,7 +74,7 @@ impl Supervisor {
         let (writer, crd, notice) = (self.writer.clone(), self.view.slice_crd(), Wipes::notice());
         if let Some(crd) = crd {
             tokio::spawn(async move {
-                writer.event(&*crd, Severity::Warning, notice.reason, &notice.message).await
+                writer.event(&*crd, Severity::Warning, notice.reason, &notice.message).await;
             });
         }
     }

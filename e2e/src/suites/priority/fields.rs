@@ -30,7 +30,9 @@ pub async fn new_ones_are_copied_and_never_inherited() -> Result<()> {
     }
     let web = |pod, identity, name: Option<&str>| {
         let mut endpoint = Endpoint::new("default", "web", identity).of_pod(pod);
-        name.into_iter().for_each(|name| endpoint.status["workload"] = json!({"name": name, "kind": "Job"}));
+        if let Some(name) = name {
+            endpoint.status["workload"] = json!({"name": name, "kind": "Job"});
+        }
         endpoint
     };
     let first = web(1, 1000, Some("shop"));
@@ -52,9 +54,9 @@ pub async fn new_ones_are_copied_and_never_inherited() -> Result<()> {
     Ok(())
 }
 
-async fn add(cluster: &Cluster, plural: &str, path: String, schema: &Value) -> Result<()> {
+async fn add(cluster: &Cluster, plural: &str, pointer: String, schema: &Value) -> Result<()> {
     let patch =
-        Patch::<()>::Json(serde_json::from_value(json!([{"op": "add", "path": path, "value": schema}]))?);
+        Patch::<()>::Json(serde_json::from_value(json!([{"op": "add", "path": pointer, "value": schema}]))?);
     let crds = cluster.all::<CustomResourceDefinition>();
     crds.patch(&format!("{plural}.cilium.io"), &PatchParams::default(), &patch).await?;
     Ok(())

@@ -94,8 +94,8 @@ pub async fn slices_outlast_the_end_of_endpoints() -> Result<()> {
         wait_status(&cluster, "critical", "Prioritized", "1 namespace").await?;
         let mark = cluster.audit_mark().await?;
         let is_silent = || async {
-            let writes = slice_writes(&cluster, mark).await?;
-            ensure!(writes.is_empty(), "{writes:?}");
+            let sent = slice_writes(&cluster, mark).await?;
+            ensure!(sent.is_empty(), "{sent:?}");
             Ok(())
         };
         cluster.apply(&off).await?;
@@ -118,10 +118,10 @@ pub async fn nothing_is_written_while_they_cannot_be_watched() -> Result<()> {
 
     cluster.allow_denials();
     cluster.kubectl(&["delete", "clusterrolebinding", "marline-cache", "marline-listeners"]).await?;
-    let roles = cluster.all::<ClusterRole>();
-    let mut rules = roles.get("marline-priority").await?.rules.unwrap_or_default();
+    let api = cluster.all::<ClusterRole>();
+    let mut rules = api.get("marline-priority").await?.rules.unwrap_or_default();
     rules.retain(|rule| rule.resources != Some(vec!["configmaps".into()]));
-    roles.patch("marline-priority", &PatchParams::default(), &Patch::Merge(json!({"rules": rules}))).await?;
+    api.patch("marline-priority", &PatchParams::default(), &Patch::Merge(json!({"rules": rules}))).await?;
     wait_metric(&writer, "marline_watches_behind", &[("kind", "ConfigMap")], is(1)).await?;
     ensure_no_writes(&cluster, &Endpoint::new("default", "web", 1000)).await?;
 

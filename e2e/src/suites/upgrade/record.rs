@@ -64,7 +64,7 @@ fn essence(mut object: Value) -> (String, Value) {
         json!({"uid": metadata["uid"], "labels": metadata["labels"], "annotations": metadata["annotations"]});
     match kind.as_str() {
         "EnvoyFleet" | "CacheTrackingPolicy" => {
-            object["status"] = json!({"conditions": object["status"]["conditions"]})
+            object["status"] = json!({"conditions": object["status"]["conditions"]});
         }
         // The test itself points the webhooks at another replica.
         _ if kind.ends_with("WebhookConfiguration") => {

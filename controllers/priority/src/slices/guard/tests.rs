@@ -2,7 +2,7 @@ use serde_json::json;
 
 use super::*;
 use crate::{
-    cilium::tests::{ENABLED, OFF, configured, deploy, put},
+    cilium::tests::{ENABLED, OFF, configured, deploy, put, yaml},
     slices::view::OPERATOR_LEASE,
 };
 
@@ -44,7 +44,7 @@ fn play(steps: &[Step]) {
                 put(&view.observed.policies, "p", json!({ "spec": {}, "status": status }));
             }
             Config(data) => {
-                drop(view.observed.config_maps.insert((*configured(data).config_maps.list()[0]).clone()))
+                put(&view.observed.config_maps, "config", json!({ "data": yaml(data) }));
             }
             Is(expected) => {
                 let found = match guard.conflict(&view, at(0)) {
