@@ -20,14 +20,11 @@ const HOST: &str = "www.shop.test";
 const PORTS: [u16; 2] = [5000, 5100];
 
 pub struct Claims {
-    envoy: Envoy,
+    pub envoy: Envoy,
     fleet: Fleet,
     authority: Authority,
     _backends: Vec<Backend>,
 }
-
-/// Connections from before the upgrade.
-pub struct Open(Http, Connection);
 
 impl Claims {
     pub async fn store(stage: &Stage) -> Result<Self> {
@@ -65,10 +62,6 @@ impl Claims {
     /// Uses every claim, on new connections.
     pub async fn work(&self) -> Result<()> {
         self.lead_to("shop").await
-    }
-
-    pub async fn open(&self) -> Result<Open> {
-        Ok(Open(self.https().await?, traffic::connect(self.fleet.tcp(PORTS[0]).await?).await?))
     }
 
     /// Waits until Envoy has found the new leader.
@@ -110,26 +103,24 @@ impl Claims {
         Ok(())
     }
 
-    async fn https(&self) -> Result<Http> {
+    /// Connects to the contested listener's port.
+    pub async fn tcp(&self) -> Result<Connection> {
+        traffic::connect(self.fleet.tcp(PORTS[0]).await?).await
+    }
+
+    pub async fn https(&self) -> Result<Http> {
         let connection = traffic::connect(SocketAddr::from((Ipv4Addr::LOCALHOST, 10443))).await?;
         connection.tls(self.authority.client(None)?, HOST).await?.http().await
     }
 }
 
-impl Open {
-    pub async fn work(&mut self) -> Result<()> {
-        answers(&mut self.0, "shop").await?;
-        echoes(&mut self.1, "shop").await
-    }
-}
-
-async fn answers(connection: &mut Http, tenant: &str) -> Result<()> {
+pub async fn answers(connection: &mut Http, tenant: &str) -> Result<()> {
     let answer = connection.get(HOST, "/").await?.summary();
     ensure!(answer == tenant, "HTTPS gave {answer}");
     Ok(())
 }
 
-async fn echoes(connection: &mut Connection, tenant: &str) -> Result<()> {
+pub async fn echoes(connection: &mut Connection, tenant: &str) -> Result<()> {
     let answer = connection.say("ping").await?;
     ensure!(answer == format!("{tenant} ping"), "TCP gave {answer}");
     Ok(())

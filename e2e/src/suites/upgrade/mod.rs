@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
-use self::{claims::Claims, links::Links, record::Record, release::Release, stage::Stage};
+use self::{claims::Claims, links::Links, open::Open, record::Record, release::Release, stage::Stage};
 use crate::{
     rig::{eventually, stays},
     runner::{Suite, tests},
@@ -19,6 +19,7 @@ mod claims;
 mod dependencies;
 mod links;
 mod marks;
+mod open;
 mod record;
 mod release;
 mod stage;
@@ -40,8 +41,8 @@ async fn from_the_first_release() -> Result<()> {
     marks::store(&stage).await?;
     eventually("the release serves everything", || async { tokio::try_join!(claims.work(), links.work()) })
         .await?;
-    let mut open = claims.open().await?;
     let record = Record::at_rest(&stage.cluster).await?;
+    let mut open = Open::new(&claims).await?;
 
     let upgrade = async {
         let replicas = stage.upgrade().await?;
