@@ -201,11 +201,13 @@ spec:
             description: What marline made of the fleet.
             properties:
               address:
-                description: "Where clients reach it: the Service's load balancer, else its first external IP, else its cluster IP."
+                description: "Where clients reach it: the Service's load balancer, else its first external IP, else its cluster IP. Absent while a Service of type LoadBalancer waits for its address."
                 maxLength: 253
                 type: string
               conditions:
-                description: Ready, and Stalled while the owner must change something.
+                description: >-
+                  Ready; Stalled while the owner must change something; and AddressAssigned while
+                  that is false.
                 items:
                   properties:
                     lastTransitionTime:

@@ -80,7 +80,9 @@ spec:
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             type: string
                           port:
-                            description: The Service's port. Give that port appProtocol kubernetes.io/h2c for gRPC.
+                            description: >-
+                              The Service's port. Give that port appProtocol kubernetes.io/h2c or grpc for
+                              gRPC.
                             maximum: 65535.0
                             minimum: 1.0
                             type: integer
@@ -110,7 +112,7 @@ spec:
                       pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       type: string
                     idleTimeout:
-                      description: "How long a connection, request or UDP flow may stay silent, such as 8h; 0s is for ever. Omitted: 1h, or 1m for UDP, where each flow holds one of Envoy's sockets."
+                      description: "How long a connection, request or UDP flow may stay silent, such as 8h; 0s is for ever. Omitted: 1h, or for UDP, where each flow holds one of Envoy's sockets, 1m, and 5s on port 53."
                       maxLength: 28
                       pattern: ^([0-9]{1,5}(ms|s|m|h)){1,4}$
                       type: string
@@ -151,7 +153,9 @@ spec:
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                   type: string
                                 port:
-                                  description: The Service's port. Give that port appProtocol kubernetes.io/h2c for gRPC.
+                                  description: >-
+                                    The Service's port. Give that port appProtocol kubernetes.io/h2c or grpc for
+                                    gRPC.
                                   maximum: 65535.0
                                   minimum: 1.0
                                   type: integer
@@ -274,11 +278,15 @@ spec:
             description: What marline made of the listeners.
             properties:
               address:
-                description: Where clients reach the fleet. Absent while it grants this namespace nothing.
+                description: >-
+                  Where clients reach the fleet. Absent while it has no address, or grants this
+                  namespace nothing.
                 maxLength: 253
                 type: string
               conditions:
-                description: Ready, and Stalled while the owner must change something.
+                description: >-
+                  Ready; Stalled while the owner must change something; and AddressAssigned,
+                  CertificateValid, EndpointsReady and PathsValid, each only while it is false.
                 items:
                   properties:
                     lastTransitionTime:
@@ -332,7 +340,9 @@ spec:
                   description: The state of one listener.
                   properties:
                     conditions:
-                      description: Accepted, Conflicted, ResolvedRefs and Programmed.
+                      description: >-
+                        Accepted, Conflicted, ResolvedRefs and Programmed; and CertificateValid,
+                        EndpointsReady and PathsValid, each only while it is false.
                       items:
                         properties:
                           lastTransitionTime:

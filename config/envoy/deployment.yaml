@@ -44,6 +44,10 @@ spec:
             - --admin-socket=/config/admin.sock
             - --ready-port=10900
             - --output=/config/bootstrap.json
+          env:
+            - name: MARLINE_ENVOY_MEMORY
+              valueFrom:
+                resourceFieldRef: {containerName: envoy, resource: limits.memory}
           volumeMounts:
             - {name: config, mountPath: /config}
           resources:

@@ -27,6 +27,41 @@ spec:
             description: >-
               It cannot bind a port or load a certificate. The EnvoyFleet's status.rejections says which, and
               Envoy's log says why.
+        - alert: MarlineNoEnvoys
+          expr: max by (resource_namespace, name) (marline_fleet_envoys) == 0
+          for: 2m
+          labels: {severity: critical}
+          annotations:
+            summary: "No Envoy of EnvoyFleet {{ $labels.resource_namespace }}/{{ $labels.name }} is connected"
+            description: Its pods are gone, and nothing is served, or they cannot reach marline's xDS port.
+        # A short-lived certificate is overdue only in the last quarter of its life.
+        - alert: MarlineCertificateExpiring
+          expr: >-
+            max by (kind, resource_namespace, name) (
+              marline_certificate_expiry_timestamp_seconds - time()
+              < clamp_max((marline_certificate_expiry_timestamp_seconds - marline_certificate_start_timestamp_seconds) / 4, 14 * 86400)
+            )
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "{{ $labels.kind }} {{ $labels.resource_namespace }}/{{ $labels.name }} expires soon, or has expired"
+            description: Envoy goes on serving it, and clients refuse it once it has expired. Renew it.
+        - alert: MarlineCertificateNotValid
+          expr: >-
+            max by (resource_namespace, name, reason)
+            (marline_resource_warning{reason=~"CertificateNameMismatch|CertificateNotYetValid"}) == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "Clients refuse a certificate of ListenerSet {{ $labels.resource_namespace }}/{{ $labels.name }}"
+            description: Its condition CertificateValid says why.
+        - alert: MarlineServiceNotServed
+          expr: max by (resource_namespace, name, reason) (marline_service_unserved{reason!="NoEnvoys"}) == 1
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: "Service {{ $labels.resource_namespace }}/{{ $labels.name }} is not served whole: {{ $labels.reason }}"
+            description: Its condition marline.dev/Served says what to change.
         # No status can say this, as a controller writes nothing on a stale view.
         - alert: MarlineWatchBroken
           expr: max by (kind) (marline_watches_behind) > 0

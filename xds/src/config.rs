@@ -16,6 +16,8 @@ use crate::{
 pub(crate) struct Needs {
     pub site: SiteId,
     pub keys: Vec<Key>,
+    /// Secrets that are not on offer, and that it must have kept.
+    pub retained: Box<[Key]>,
     /// Covers the site's own content but for its endpoints, which change too often to report on.
     pub version: Version,
 }
@@ -157,15 +159,20 @@ impl Config {
             sockets.push(socket);
             // A new secret may bring back a chain that a refused one kept out.
             let new_secret = share.secrets.iter().any(|secret| dirty.keys.contains(secret));
-            let version = share.content.version;
+            let version = (share.content.version, share.external_port);
             let old = self.sockets.entry(socket).or_default().insert(id.clone(), share);
-            if new_secret || old.is_none_or(|old| old.content.version != version) {
+            if new_secret || old.is_none_or(|old| (old.content.version, old.external_port) != version) {
                 changed.insert(socket);
             }
         }
         keys.shrink_to_fit();
         Placed {
-            needs: Arc::new(Needs { site: id.clone(), keys, version: Version::of_all(versions) }),
+            needs: Arc::new(Needs {
+                site: id.clone(),
+                keys,
+                retained: parts.retained.into(),
+                version: Version::of_all(versions),
+            }),
             sockets: sockets.into(),
         }
     }

@@ -1,17 +1,18 @@
 //! One fleet: its configuration, what each of its Envoys has yet to hear, and what they answered.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     mem,
     sync::Arc,
 };
 
+use envoy_types::pb::envoy::service::discovery::v3::Resource;
 use tokio::sync::Notify;
 
 use crate::{
     SiteId,
     config::{Config, Dirty},
-    resource::Key,
+    resource::{Key, Kind},
     session::{Answers, Changes},
     translate::Parts,
 };
@@ -156,6 +157,12 @@ impl Fleet {
                 .map(|(key, cause)| Rejection { resource: key.to_string(), cause })
                 .collect(),
         }
+    }
+
+    pub fn resources(&self) -> Vec<Resource> {
+        let keys: BTreeSet<_> =
+            self.config.everything().keys.into_iter().filter(|key| key.kind != Kind::Secret).collect();
+        keys.iter().filter_map(|key| Some(self.config.get(key)?.to_wire())).collect()
     }
 
     fn announce(&mut self, dirty: &Dirty) {

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use envoy_types::pb::envoy::service::discovery::v3::DeltaDiscoveryResponse;
+use envoy_types::pb::envoy::service::discovery::v3::{DeltaDiscoveryResponse, Resource};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -56,6 +56,11 @@ impl Xds {
     /// The state of a fleet's Envoys.
     pub fn report(&self, fleet: &FleetId) -> Report {
         self.state.lock().fleets.get(fleet).map(Fleet::report).unwrap_or_default()
+    }
+
+    /// All that a new Envoy of the fleet would be sent, but for secrets, by type and then by name.
+    pub fn resources(&self, fleet: &FleetId) -> Vec<Resource> {
+        self.state.lock().fleets.get(fleet).map(Fleet::resources).unwrap_or_default()
     }
 
     /// Waits until an Envoy has come, gone or answered. For one caller; nothing is lost if it is cancelled.

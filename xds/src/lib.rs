@@ -18,19 +18,22 @@ mod config;
 mod fleet;
 mod hub;
 mod identity;
+mod limits;
 mod model;
+mod path;
 mod resource;
 mod secret;
 mod server;
 mod session;
 mod translate;
 
-pub use bootstrap::{Bootstrap, XdsAddress};
+pub use bootstrap::{Bootstrap, Pod, XdsAddress};
 pub use fleet::{Cause, Outcome, Rejection, Report};
 pub use hub::{News, Xds};
 pub use identity::{FleetId, Identity, IdentityError, SERVER_NAME};
 pub use model::{
     Action, Binding, Cluster, Handler, Route, Site, SiteId, Stream, Termination, UpstreamProtocol,
 };
-pub use secret::{Certificate, ClientCas, SecretError};
+pub use path::normalize_prefix;
+pub use secret::{Certificate, ClientCas, SecretError, Validity};
 pub use server::Port;

@@ -64,6 +64,13 @@ pub enum Handler {
     Tcp(Stream),
     /// Every datagram to the port.
     Udp(Stream),
+    /// A handler that clients reach on another port than Envoy binds. HTTP backends are told that port.
+    Behind {
+        /// The port that clients use. Plain HTTP sites on one socket must agree on it.
+        external_port: u16,
+        /// What to do.
+        handler: Box<Self>,
+    },
 }
 
 /// The certificates with which Envoy ends TLS.
@@ -105,7 +112,7 @@ pub enum Action {
         /// How long the request may stay silent.
         idle_timeout: Duration,
     },
-    /// Answer 301, to the same host and path over HTTPS.
+    /// Redirect to the same host and path over HTTPS: 301 for GET and HEAD, and otherwise 308.
     RedirectToHttps {
         /// The port that clients reach HTTPS on.
         port: u16,
@@ -128,6 +135,11 @@ pub struct Cluster {
 pub enum UpstreamProtocol {
     /// HTTP/1.1 for routes; the client's own bytes for streams.
     Plain,
-    /// HTTP/2 without TLS, as gRPC needs.
+    /// HTTP/2 without TLS, as gRPC needs. WebSockets go over HTTP/1.1 all the same.
     H2c,
+    /// Datagrams. Each flow takes one of the source ports that all of an Envoy's tenants share.
+    Udp {
+        /// How many flows one Envoy may have open.
+        max_flows: u32,
+    },
 }

@@ -7,5 +7,5 @@ mod values;
 
 pub use fleet::{EnvoyFleet, EnvoyFleetSpec, ExternalPorts, Grant, Transport};
 pub use set::{Backend, FleetRef, Listener, ListenerSet, ListenerSetSpec, Protocol, Route, Tls, TlsMode};
-pub use status::{EnvoyFleetStatus, ListenerSetStatus, ListenerStatus, Reason};
+pub use status::{EnvoyFleetStatus, ListenerSetStatus, ListenerStatus, Reason, Warning};
 pub use values::{Hostname, PathPrefix, PortRange, Timeout};

@@ -132,7 +132,7 @@ pub struct Listener {
     pub tls: Option<Tls>,
 
     /// How long a connection, request or UDP flow may stay silent, such as 8h; 0s is for ever. Omitted: 1h,
-    /// or 1m for UDP, where each flow holds one of Envoy's sockets.
+    /// or for UDP, where each flow holds one of Envoy's sockets, 1m, and 5s on port 53.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idle_timeout: Option<Timeout>,
 
@@ -269,7 +269,7 @@ pub struct Backend {
     /// The Service's name.
     pub name: DnsLabel,
 
-    /// The Service's port. Give that port appProtocol kubernetes.io/h2c for gRPC.
+    /// The Service's port. Give that port appProtocol kubernetes.io/h2c or grpc for gRPC.
     #[garde(range(min = 1))]
     pub port: u16,
 

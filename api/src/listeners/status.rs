@@ -14,12 +14,13 @@ pub struct EnvoyFleetStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// Ready, and Stalled while the owner must change something.
+    /// Ready; Stalled while the owner must change something; and AddressAssigned while that is false.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::status::conditions")]
     pub conditions: Vec<Condition>,
 
     /// Where clients reach it: the Service's load balancer, else its first external IP, else its cluster IP.
+    /// Absent while a Service of type LoadBalancer waits for its address.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub address: Option<String>,
@@ -47,7 +48,8 @@ pub struct ListenerSetStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// Ready, and Stalled while the owner must change something.
+    /// Ready; Stalled while the owner must change something; and AddressAssigned, CertificateValid,
+    /// EndpointsReady and PathsValid, each only while it is false.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::status::conditions")]
     pub conditions: Vec<Condition>,
@@ -62,7 +64,7 @@ pub struct ListenerSetStatus {
     #[schemars(length(max = 317))]
     pub fleet: Option<String>,
 
-    /// Where clients reach the fleet. Absent while it grants this namespace nothing.
+    /// Where clients reach the fleet. Absent while it has no address, or grants this namespace nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub address: Option<String>,
@@ -97,7 +99,8 @@ pub struct ListenerStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub external_port: Option<u16>,
 
-    /// Accepted, Conflicted, ResolvedRefs and Programmed.
+    /// Accepted, Conflicted, ResolvedRefs and Programmed; and CertificateValid, EndpointsReady and PathsValid,
+    /// each only while it is false.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::status::conditions")]
     pub conditions: Vec<Condition>,
@@ -152,4 +155,48 @@ pub enum Reason {
     UnsupportedService,
     /// Another fleet has the same Service or the same loadBalancerClass.
     DuplicateFleet,
+    /// Every Envoy of the fleet is gone.
+    NoEnvoys,
+    /// The fleet's load balancer has no address yet.
+    AddressPending,
+    /// A backend has no endpoint that takes traffic.
+    NoReadyEndpoints,
+    /// A certificate has expired.
+    CertificateExpired,
+    /// A certificate's validity has not begun.
+    CertificateNotYetValid,
+    /// A certificate is not for the listener's hostname.
+    CertificateNameMismatch,
+    /// A pathPrefix has an asterisk, which matches only an asterisk.
+    LiteralAsterisk,
+    /// Two pathPrefixes are spellings of one path.
+    DuplicatePath,
+}
+
+/// The types of the conditions that warn. Each is present only while it is false, and none holds back Ready.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr, strum::EnumString)]
+pub enum Warning {
+    /// Whether the fleet has an address.
+    AddressAssigned,
+    /// Whether clients will accept the certificate.
+    CertificateValid,
+    /// Whether each backend has an endpoint.
+    EndpointsReady,
+    /// Whether each pathPrefix matches what it seems to.
+    PathsValid,
+}
+
+impl Reason {
+    /// The condition that carries this reason, if it only warns.
+    pub fn warning(self) -> Option<Warning> {
+        match self {
+            Self::AddressPending => Some(Warning::AddressAssigned),
+            Self::CertificateExpired | Self::CertificateNotYetValid | Self::CertificateNameMismatch => {
+                Some(Warning::CertificateValid)
+            }
+            Self::NoReadyEndpoints => Some(Warning::EndpointsReady),
+            Self::LiteralAsterisk | Self::DuplicatePath => Some(Warning::PathsValid),
+            _ => None,
+        }
+    }
 }

@@ -1,9 +1,16 @@
 //! `marline envoy-bootstrap`.
 
-use std::{fs, num::NonZeroU16, path::PathBuf};
+use std::{
+    fs,
+    net::{Ipv6Addr, TcpListener},
+    num::NonZeroU16,
+    path::PathBuf,
+};
 
-use anyhow::Context;
-use marline_xds::{Bootstrap, FleetId, XdsAddress};
+use anyhow::{Context, ensure};
+use marline_api::cache::ByteSize;
+use marline_xds::{Bootstrap, FleetId, Pod, XdsAddress};
+use nix::sys::resource::{Resource, getrlimit};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,23 +38,42 @@ pub struct Args {
     #[arg(long, value_name = "PORT")]
     ready_port: Option<NonZeroU16>,
 
+    /// The memory limit of Envoy's container, within which Envoy keeps itself by shedding load
+    #[arg(long, value_name = "SIZE", env = "MARLINE_ENVOY_MEMORY", default_value = "1Gi")]
+    memory: ByteSize,
+
     /// Write the bootstrap to this file, for an init container that has no shell
     #[arg(long, value_name = "FILE")]
     output: Option<PathBuf>,
 }
 
 pub fn main(args: Args) -> anyhow::Result<String> {
-    let Args { fleet, xds_address, cert_dir, sds_dir, admin_socket, ready_port, output } = args;
+    let Args { fleet, xds_address, cert_dir, sds_dir, admin_socket, ready_port, memory, output } = args;
+    let pod = this_pod(memory)?;
     if sds_dir.is_none() {
         eprintln!("note: without --sds-dir, Envoy reads its xDS certificate only when it starts");
     }
     let ready_port = ready_port.map(NonZeroU16::get);
     let bootstrap = Bootstrap { fleet, xds_address, cert_dir, sds_dir, admin_socket, ready_port };
-    let text = format!("{}\n", bootstrap.render());
+    let text = format!("{}\n", bootstrap.render_for(pod));
     for (file, content) in bootstrap.sds_files().into_iter().chain(output.clone().zip(Some(text.clone()))) {
         (file.parent().map_or(Ok(()), fs::create_dir_all))
             .and_then(|()| fs::write(&file, content))
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
     Ok(if output.is_none() { text } else { String::new() })
+}
+
+/// This command runs in Envoy's pod, so the kernel and the limit on open files are the ones that Envoy will get.
+fn this_pod(ByteSize(memory): ByteSize) -> anyhow::Result<Pod> {
+    ensure!(
+        memory >= Pod::LEAST_MEMORY,
+        "--memory is {memory} bytes, and Envoy needs {}Mi: raise it, and the container's limit with it",
+        Pod::LEAST_MEMORY >> 20,
+    );
+    let mut pod = Pod::default();
+    pod.memory = memory;
+    pod.open_files = getrlimit(Resource::RLIMIT_NOFILE).map_or(pod.open_files, |(_, hard)| hard);
+    pod.has_ipv6 = TcpListener::bind((Ipv6Addr::UNSPECIFIED, 0)).is_ok();
+    Ok(pod)
 }

@@ -60,6 +60,15 @@ pub(crate) struct Endpoint {
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 struct EndpointConditions {
     ready: Option<bool>,
+    serving: Option<bool>,
+    terminating: Option<bool>,
+}
+
+/// Which endpoints take traffic. As in kube-proxy, the second kind does only while there is none of the first.
+#[derive(Clone, Copy)]
+pub(crate) enum Readiness {
+    Ready,
+    TerminatingButServing,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -82,10 +91,15 @@ impl EndpointSlice {
     }
 
     /// As in kube-proxy, only an endpoint's first address counts, and unknown readiness is readiness.
-    pub(crate) fn ready_addresses(&self) -> impl Iterator<Item = &str> {
-        let ready =
-            self.endpoints.iter().flatten().filter(|endpoint| endpoint.conditions.ready != Some(false));
-        ready.filter_map(|endpoint| endpoint.addresses.first().map(String::as_str))
+    pub(crate) fn addresses(&self, readiness: Readiness) -> impl Iterator<Item = &str> {
+        let chosen =
+            self.endpoints.iter().flatten().filter(move |Endpoint { conditions, .. }| match readiness {
+                Readiness::Ready => conditions.ready != Some(false),
+                Readiness::TerminatingButServing => {
+                    conditions.terminating == Some(true) && conditions.serving != Some(false)
+                }
+            });
+        chosen.filter_map(|endpoint| endpoint.addresses.first().map(String::as_str))
     }
 }
 

@@ -112,6 +112,11 @@ impl Keeper {
         self.unless_contested(observed, None, content, write).await
     }
 
+    /// Says that the last edit of an object lasted. The same edit, should it come again, then repairs nothing.
+    pub fn confirm(&self, observed: &impl Resource) {
+        self.repeats.lock().forget(&observed.uid().unwrap_or_default());
+    }
+
     /// Replaces the whole `status`. A keeper remembers one write for each object, so statuses need their own.
     pub async fn replace_status<K: Kind>(&self, observed: &K, status: Value) -> Result<Version, Obstacle> {
         // A repair differs from the last one in its times.

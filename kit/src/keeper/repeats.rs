@@ -50,6 +50,10 @@ impl Repeats {
         }
     }
 
+    pub fn forget(&mut self, uid: &str) {
+        self.last.remove(uid);
+    }
+
     pub fn record(&mut self, uid: String, content: ShortHash, now: Instant) {
         if self.swept.is_none_or(|swept| now > swept + MEMORY) {
             self.last.retain(|_, last| last.is_remembered(now));

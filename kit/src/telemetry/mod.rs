@@ -15,7 +15,7 @@ use opentelemetry::{
 };
 use opentelemetry_sdk::{
     Resource,
-    metrics::SdkMeterProvider,
+    metrics::{Instrument, InstrumentKind, SdkMeterProvider, Stream},
     resource::{EnvResourceDetector, ResourceDetector},
     trace::SdkTracerProvider,
 };
@@ -32,6 +32,9 @@ use crate::runtime::new_identity;
 const DEFAULT_FILTER: &str = "info,kube=off";
 /// kube logs any reply that it cannot parse, which may be a Secret.
 const NEVER: &str = "kube_client::client=off";
+
+/// Of one gauge. Past the SDK's own 2,000, an object's series would be merged with others, and its alert lost.
+const MAX_SERIES: usize = 20_000;
 
 /// How log lines look.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantNames)]
@@ -80,6 +83,10 @@ impl Telemetry {
             opentelemetry_prometheus::exporter().with_registry(registry.clone()).scope_info_enabled(false);
         let mut meters = SdkMeterProvider::builder()
             .with_resource(resource.clone())
+            .with_view(|instrument: &Instrument| {
+                let is_per_object = instrument.kind() == InstrumentKind::ObservableGauge;
+                is_per_object.then(|| Stream::builder().with_cardinality_limit(MAX_SERIES).build().ok())?
+            })
             .with_reader(scrape.build().map_err(blame("/metrics"))?);
         if let Some(reader) = otlp::metrics(&mut env) {
             meters = meters.with_reader(reader);

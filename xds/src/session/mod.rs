@@ -1,10 +1,11 @@
 //! The conversation with one Envoy, as a state machine with no I/O.
 //!
-//! A set of changes goes out in three steps, each waiting for Envoy's answer to the one before:
+//! A set of changes goes out in four steps, each waiting for Envoy's answer to the one before:
 //!
 //! 1. clusters, endpoints and secrets;
-//! 2. listeners and route tables, which would otherwise name a cluster that is not warm and answer 503;
-//! 3. the removal of clusters, which by then nothing names.
+//! 2. listeners, which would otherwise name a cluster that is not warm, and the secrets that they ask for;
+//! 3. route tables, without which a new Envoy does not turn ready;
+//! 4. the removal of clusters, which by then nothing names.
 
 mod subscription;
 #[cfg(test)]
@@ -106,6 +107,11 @@ impl Session {
                 }
             }
         }
+        // Envoy asks for clusters first, unless one is still warming from an earlier session. That one would
+        // wait for ever for endpoints which Envoy reports as held.
+        if kind == Kind::Endpoints && !self.of(Kind::Cluster).is_open {
+            request.initial_resource_versions.clear();
+        }
         self.of(kind).follow(request);
     }
 
@@ -128,7 +134,9 @@ impl Session {
         let warming = self.of(Kind::Cluster).in_flight + self.of(Kind::Endpoints).in_flight;
         if self.of(Kind::Cluster).is_open && warming == 0 {
             self.send_due(Kind::Listener);
-            self.send_due(Kind::Routes);
+            if self.of(Kind::Listener).in_flight + self.of(Kind::Secret).in_flight == 0 {
+                self.send_due(Kind::Routes);
+            }
         }
         if self.is_idle() && self.settle() {
             let gone = self.of(Kind::Cluster).take_gone();
@@ -225,6 +233,10 @@ impl Session {
                     Standing::NotAskedFor => waiting = true,
                     Standing::Rejected(rejected) => cause = Some(rejected),
                 }
+            }
+            let secrets = &self.subscriptions[Kind::Secret as usize];
+            if !needs.retained.iter().all(|key| secrets.is_held(&key.name)) {
+                cause = Some(Cause::BadCertificate);
             }
             if cause.is_none() && waiting {
                 is_current = false;

@@ -133,6 +133,11 @@ impl Subscription {
         gone.into_iter().collect()
     }
 
+    /// Whether Envoy has some version of it.
+    pub fn is_held(&self, name: &Name) -> bool {
+        self.sent.contains_key(name)
+    }
+
     pub fn standing(&self, name: &Name) -> Standing {
         match (self.rejected.get(name), self.wanted.get(name)) {
             (Some(&cause), _) => Standing::Rejected(cause),

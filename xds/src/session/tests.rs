@@ -21,6 +21,14 @@ const IDLE: Duration = Duration::from_hours(1);
 const SECRETS: [&str; 2] = ["key-a", "key-b"];
 const BACKENDS: [&str; 4] = ["backend-0", "backend-1", "backend-2", "backend-3"];
 
+const TO_HTTP2: [&str; 5] = [
+    "cluster backend-0",
+    "cluster backend-0/websocket",
+    "endpoints backend-0",
+    "endpoints backend-0/websocket",
+    "routes tcp-80",
+];
+
 struct Envoy {
     link: Link,
     inbox: VecDeque<DeltaDiscoveryResponse>,
@@ -197,7 +205,7 @@ fn each_change_sends_only_what_it_must() {
     site.clusters[0].protocol = UpstreamProtocol::H2c;
     put(&xds, "a", site);
     assert_eq!(xds.outcome(&fleet(), "b"), Outcome::Accepted);
-    assert_eq!(envoy.settle(), ["cluster backend-0", "endpoints backend-0"]);
+    assert_eq!(envoy.settle(), TO_HTTP2);
 }
 
 #[test]
@@ -214,7 +222,36 @@ fn a_cluster_that_changed_during_a_restart_gets_its_endpoints_again() {
     let (_, before) = serving([("a", site.clone())]);
     site.clusters[0].protocol = UpstreamProtocol::H2c;
     let (xds, _) = serving([("a", site)]);
-    assert_eq!(Envoy::connect(&xds, before.held).settle(), ["cluster backend-0", "endpoints backend-0"]);
+    assert_eq!(Envoy::connect(&xds, before.held).settle(), TO_HTTP2);
+}
+
+#[test]
+fn an_envoy_that_is_still_warming_a_cluster_gets_its_endpoints_again() {
+    let (xds, before) = serving([("a", http("a.test", "backend-0"))]);
+    let held = &before.held[&(Kind::Endpoints, "backend-0".into())];
+    let mut link = xds.connect(fleet());
+    link.session.receive(DeltaDiscoveryRequest {
+        resource_names_subscribe: vec![held.name.clone()],
+        initial_resource_versions: [(held.name.clone(), held.version.clone())].into(),
+        ..request(Kind::Endpoints)
+    });
+    assert_eq!(link.responses()[0].resources, std::slice::from_ref(held));
+}
+
+#[test]
+fn a_retained_certificate_serves_only_on_the_envoys_that_have_it() {
+    let mut site = tls("key-a");
+    let (_, before) = serving([("a", site.clone())]);
+    let Handler::Tls { tls: Some(tls), .. } = &mut site.bindings[0].handler else { panic!() };
+    tls.certificate = Certificate::retained("key-a");
+    let xds = Xds::default();
+    put(&xds, "a", site);
+
+    let mut old = Envoy::connect(&xds, before.held);
+    assert_eq!((old.settle(), xds.outcome(&fleet(), "a")), (vec![], Outcome::Accepted));
+    let mut new = Envoy::connect(&xds, BTreeMap::new());
+    assert!(new.settle().contains(&"-secret key-a".to_owned()));
+    assert_eq!(xds.outcome(&fleet(), "a"), Outcome::Rejected(Cause::BadCertificate));
 }
 
 #[test]

@@ -4,57 +4,49 @@
 use std::time::Duration;
 
 use envoy_types::{
-    pb::envoy::{
-        config::{
-            core::v3::{Http2ProtocolOptions, TransportSocket, transport_socket},
-            listener::v3::{Filter, FilterChain, FilterChainMatch, Listener, filter},
-        },
-        extensions::{
-            filters::{
-                http::router::v3::Router,
-                network::{
-                    http_connection_manager::v3::{
-                        HttpConnectionManager, HttpFilter, Rds,
-                        http_connection_manager::{
-                            ForwardClientCertDetails, RouteSpecifier, SetCurrentClientCertDetails,
-                            StripPortMode, UpgradeConfig,
-                        },
-                        http_filter,
+    pb::{
+        envoy::{
+            config::{
+                core::v3::{RuntimeFeatureFlag, TransportSocket},
+                listener::v3::{Filter, FilterChain, FilterChainMatch, Listener, filter},
+            },
+            extensions::filters::network::{
+                connection_limit::v3::ConnectionLimit,
+                http_connection_manager::v3::{
+                    HttpConnectionManager,
+                    http_connection_manager::{
+                        ForwardClientCertDetails, SetCurrentClientCertDetails, StripPortMode,
                     },
-                    tcp_proxy::v3::{TcpProxy, tcp_proxy::ClusterSpecifier},
                 },
-            },
-            transport_sockets::tls::v3::{
-                CommonTlsContext, DownstreamTlsContext, SdsSecretConfig,
-                common_tls_context::ValidationContextType,
+                tcp_proxy::v3::{TcpProxy, tcp_proxy::ClusterSpecifier},
             },
         },
+        google::protobuf::{BoolValue, UInt64Value},
     },
     util::pack_any,
 };
 use prost::{Message, Name};
 
-use super::{Socket, wire};
+use super::{Socket, http::manager, retry::CONNECT_ATTEMPTS, tls::terminate, wire};
 use crate::{
     Stream, Termination,
-    resource::{Encoded, Resource},
+    limits::{STREAM_LIMITS, stream_limit_key},
+    resource::Encoded,
 };
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
-const HEADERS_TIMEOUT: Duration = Duration::from_mins(1);
-const MAX_STREAMS_PER_CONNECTION: u32 = 128;
 
 /// The one chain of a plain HTTP port.
 pub fn http(socket: Socket, strip_host_port: bool) -> Encoded {
     let manager = HttpConnectionManager {
         strip_port_mode: strip_host_port.then_some(StripPortMode::StripAnyHostPort(true)),
-        ..connection_manager(socket, &socket.name())
+        ..manager(socket, &socket.name(), None)
     };
     encode(FilterChain { filters: vec![filter(manager)], ..Default::default() })
 }
 
 pub fn https(socket: Socket, table: &str, hostname: &str, tls: &Termination) -> Encoded {
-    let mut manager = connection_manager(socket, table);
+    let mut manager = manager(socket, table, Some(hostname).filter(|name| !name.starts_with('*')));
     if tls.client_cas.is_some() {
         manager.forward_client_cert_details = ForwardClientCertDetails::SanitizeSet.into();
         manager.set_current_client_cert_details = Some(SetCurrentClientCertDetails {
@@ -64,7 +56,7 @@ pub fn https(socket: Socket, table: &str, hostname: &str, tls: &Termination) -> 
             ..Default::default()
         });
     }
-    by_server_name(hostname, Some(terminate(tls, &["h2", "http/1.1"])), filter(manager))
+    by_server_name(hostname, Some(terminate(tls, &["h2", "http/1.1"])), vec![filter(manager)])
 }
 
 pub fn tls(hostname: &str, tls: Option<&Termination>, stream: &Stream) -> Encoded {
@@ -72,16 +64,20 @@ pub fn tls(hostname: &str, tls: Option<&Termination>, stream: &Stream) -> Encode
 }
 
 pub fn tcp(stream: &Stream) -> Encoded {
-    encode(FilterChain { filters: vec![tcp_proxy(stream)], ..Default::default() })
+    encode(FilterChain { filters: tcp_proxy(stream), ..Default::default() })
 }
 
-fn by_server_name(hostname: &str, transport_socket: Option<TransportSocket>, filter: Filter) -> Encoded {
+fn by_server_name(
+    hostname: &str,
+    transport_socket: Option<TransportSocket>,
+    filters: Vec<Filter>,
+) -> Encoded {
     encode(FilterChain {
         filter_chain_match: Some(FilterChainMatch {
             server_names: vec![hostname.to_owned()],
             ..Default::default()
         }),
-        filters: vec![filter],
+        filters,
         transport_socket_connect_timeout: transport_socket
             .as_ref()
             .map(|_| wire::duration(HANDSHAKE_TIMEOUT)),
@@ -98,63 +94,24 @@ fn filter<M: Message + Name>(config: M) -> Filter {
     Filter { name: M::NAME.to_owned(), config_type: Some(filter::ConfigType::TypedConfig(pack_any(config))) }
 }
 
-fn connection_manager(socket: Socket, table: &str) -> HttpConnectionManager {
-    let router = HttpFilter {
-        name: Router::NAME.to_owned(),
-        config_type: Some(http_filter::ConfigType::TypedConfig(pack_any(Router::default()))),
-        ..Default::default()
-    };
-    HttpConnectionManager {
-        // One set of statistics per port: a set per hostname would cost Envoy more than the chains do.
-        stat_prefix: socket.name(),
-        route_specifier: Some(RouteSpecifier::Rds(Rds {
-            config_source: Some(wire::ads()),
-            route_config_name: table.to_owned(),
-        })),
-        http_filters: vec![router],
-        http2_protocol_options: Some(Http2ProtocolOptions {
-            max_concurrent_streams: Some(wire::number(MAX_STREAMS_PER_CONNECTION)),
+fn tcp_proxy(stream: &Stream) -> Vec<Filter> {
+    let limits = STREAM_LIMITS.map(|limit| {
+        filter(ConnectionLimit {
+            stat_prefix: "streams".to_owned(),
+            max_connections: Some(UInt64Value { value: limit }),
+            runtime_enabled: Some(RuntimeFeatureFlag {
+                default_value: Some(BoolValue { value: false }),
+                runtime_key: stream_limit_key(limit),
+            }),
             ..Default::default()
-        }),
-        upgrade_configs: vec![UpgradeConfig { upgrade_type: "websocket".to_owned(), ..Default::default() }],
-        request_headers_timeout: Some(wire::duration(HEADERS_TIMEOUT)),
-        // Without it a client's own X-Forwarded-Proto is believed.
-        use_remote_address: wire::TRUE,
-        // Without it `/open/../private` would match the route for `/open`.
-        normalize_path: wire::TRUE,
-        strip_trailing_host_dot: true,
-        ..Default::default()
-    }
-}
-
-fn tcp_proxy(stream: &Stream) -> Filter {
-    filter(TcpProxy {
+        })
+    });
+    let proxy = filter(TcpProxy {
         stat_prefix: stream.cluster.clone(),
         cluster_specifier: Some(ClusterSpecifier::Cluster(stream.cluster.clone())),
         idle_timeout: Some(wire::duration(stream.idle_timeout)),
+        max_connect_attempts: Some(wire::number(CONNECT_ATTEMPTS)),
         ..Default::default()
-    })
-}
-
-fn terminate(tls: &Termination, alpn: &[&str]) -> TransportSocket {
-    let sds = |secret: &Resource| SdsSecretConfig {
-        name: secret.key.name.to_string(),
-        sds_config: Some(wire::ads()),
-    };
-    let client_cas = tls.client_cas.as_ref();
-    let context = DownstreamTlsContext {
-        common_tls_context: Some(CommonTlsContext {
-            tls_certificate_sds_secret_configs: vec![sds(&tls.certificate.0)],
-            validation_context_type: client_cas
-                .map(|cas| ValidationContextType::ValidationContextSdsSecretConfig(sds(&cas.0))),
-            alpn_protocols: alpn.iter().map(|&protocol| protocol.to_owned()).collect(),
-            ..Default::default()
-        }),
-        require_client_certificate: client_cas.and(wire::TRUE),
-        ..Default::default()
-    };
-    TransportSocket {
-        name: "tls".to_owned(),
-        config_type: Some(transport_socket::ConfigType::TypedConfig(pack_any(context))),
-    }
+    });
+    limits.into_iter().chain([proxy]).collect()
 }

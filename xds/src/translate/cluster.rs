@@ -10,7 +10,7 @@ use envoy_types::{
                 circuit_breakers::Thresholds,
                 cluster::{ClusterDiscoveryType, CommonLbConfig, DiscoveryType, EdsClusterConfig},
             },
-            core::v3::{Http2ProtocolOptions, socket_address::Protocol},
+            core::v3::{self as core, Http1ProtocolOptions, Http2ProtocolOptions, socket_address::Protocol},
             endpoint::v3::{
                 ClusterLoadAssignment, Endpoint, LbEndpoint, LocalityLbEndpoints, lb_endpoint::HostIdentifier,
             },
@@ -26,36 +26,66 @@ use envoy_types::{
 };
 use prost::Name as _;
 
-use super::wire;
+use super::{retry, wire};
 use crate::{
     Cluster, UpstreamProtocol,
+    limits::{BUFFER_BYTES, MAX_HEADERS, MAX_OPEN, STREAM_WINDOW_BYTES, STREAMS_PER_CONNECTION},
     resource::{Encoded, Kind, Name, Resource},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Connections, requests or UDP flows that one Envoy has open to one cluster. Envoy's own 1,024 is soon met.
-const MAX_OPEN: u32 = 16_384;
+/// Clients share a connection to a backend. Were its window smaller, a few that do not read would stall the rest.
+const CONNECTION_WINDOW_BYTES: u32 = 2 * STREAMS_PER_CONNECTION * STREAM_WINDOW_BYTES;
 
-pub fn resources(cluster: &Cluster) -> [Arc<Resource>; 2] {
+pub fn resources(cluster: &Cluster) -> Vec<Arc<Resource>> {
     let name = Name::from(cluster.name.as_str());
-    [
+    let mut all = vec![
         Resource::new(Kind::Cluster, name.clone(), Encoded::new(&definition(cluster))),
         Resource::new(Kind::Endpoints, name, Encoded::new(&assignment(cluster))),
-    ]
+    ];
+    if cluster.protocol == UpstreamProtocol::H2c {
+        let name = for_websockets(&cluster.name);
+        all.extend(resources(&Cluster { name, protocol: UpstreamProtocol::Plain, ..cluster.clone() }));
+    }
+    all
+}
+
+/// The name of an HTTP/2 cluster's HTTP/1.1 twin. Few servers take a WebSocket over HTTP/2.
+pub fn for_websockets(cluster: &str) -> String {
+    format!("{cluster}/websocket")
 }
 
 fn definition(cluster: &Cluster) -> pb::Cluster {
-    let limit = Some(wire::number(MAX_OPEN));
+    let (max_open, protocol) = match cluster.protocol {
+        UpstreamProtocol::Udp { max_flows } => (max_flows, None),
+        UpstreamProtocol::Plain => {
+            (MAX_OPEN, Some(ProtocolConfig::HttpProtocolOptions(Http1ProtocolOptions::default())))
+        }
+        UpstreamProtocol::H2c => {
+            let http2 = Http2ProtocolOptions {
+                max_concurrent_streams: Some(wire::number(STREAMS_PER_CONNECTION)),
+                initial_stream_window_size: Some(wire::number(STREAM_WINDOW_BYTES)),
+                initial_connection_window_size: Some(wire::number(CONNECTION_WINDOW_BYTES)),
+                ..Default::default()
+            };
+            (MAX_OPEN, Some(ProtocolConfig::Http2ProtocolOptions(http2)))
+        }
+    };
+    let limit = Some(wire::number(max_open));
     let thresholds = Thresholds {
         max_connections: limit,
         max_pending_requests: limit,
         max_requests: limit,
+        retry_budget: Some(retry::budget()),
         ..Default::default()
     };
-    let options = (cluster.protocol == UpstreamProtocol::H2c).then(|| {
-        let http2 = ProtocolConfig::Http2ProtocolOptions(Http2ProtocolOptions::default());
-        let explicit = ExplicitHttpConfig { protocol_config: Some(http2) };
+    let options = protocol.map(|protocol| {
+        let explicit = ExplicitHttpConfig { protocol_config: Some(protocol) };
         let options = HttpProtocolOptions {
+            common_http_protocol_options: Some(core::HttpProtocolOptions {
+                max_headers_count: Some(wire::number(MAX_HEADERS)),
+                ..Default::default()
+            }),
             upstream_protocol_options: Some(UpstreamProtocolOptions::ExplicitHttpConfig(explicit)),
             ..Default::default()
         };
@@ -66,6 +96,7 @@ fn definition(cluster: &Cluster) -> pb::Cluster {
         cluster_discovery_type: Some(ClusterDiscoveryType::Type(DiscoveryType::Eds.into())),
         eds_cluster_config: Some(EdsClusterConfig { eds_config: Some(wire::ads()), ..Default::default() }),
         connect_timeout: Some(wire::duration(CONNECT_TIMEOUT)),
+        per_connection_buffer_limit_bytes: Some(wire::number(BUFFER_BYTES)),
         circuit_breakers: Some(CircuitBreakers { thresholds: vec![thresholds], ..Default::default() }),
         // Envoy would otherwise hold a change of weights back for a second.
         common_lb_config: Some(CommonLbConfig {

@@ -15,10 +15,7 @@ use envoy_types::{
             },
         },
         google::protobuf::UInt64Value,
-        xds::{
-            core::v3::TypedExtensionConfig,
-            r#type::matcher::v3::{Matcher, matcher},
-        },
+        xds::r#type::matcher::v3::Matcher,
     },
     util::pack_any,
 };
@@ -27,6 +24,7 @@ use prost::{Message, Name};
 use super::{Role, Share, Socket, chain, route, wire};
 use crate::{
     Stream,
+    limits::BUFFER_BYTES,
     resource::{Encoded, Kind, Resource},
 };
 
@@ -50,7 +48,7 @@ pub(crate) fn assemble(socket: Socket, shares: &[&Share]) -> Vec<Arc<Resource>> 
             let listener = Encoded::join(&[&Encoded::new(&bound(socket)), &chain]);
             vec![
                 Resource::new(Kind::Listener, socket.name(), listener),
-                joined(Kind::Routes, Encoded::new(&route::table(&socket.name())), Role::VirtualHost),
+                joined(Kind::Routes, route::table(&socket.name(), first.external_port), Role::VirtualHost),
             ]
         }
         Role::SniChain => {
@@ -67,14 +65,10 @@ pub fn udp_proxy(stream: &Stream) -> Encoded {
         max_rx_datagram_size: Some(UInt64Value { value: MAX_DATAGRAM }),
         ..Default::default()
     };
-    let action = matcher::on_match::OnMatch::Action(TypedExtensionConfig {
-        name: Route::NAME.to_owned(),
-        typed_config: Some(pack_any(Route { cluster: stream.cluster.clone() })),
-    });
     let proxy = UdpProxyConfig {
         stat_prefix: stream.cluster.clone(),
         route_specifier: Some(RouteSpecifier::Matcher(Matcher {
-            on_no_match: Some(Box::new(matcher::OnMatch { on_match: Some(action), ..Default::default() })),
+            on_no_match: Some(Box::new(wire::action(Route { cluster: stream.cluster.clone() }))),
             ..Default::default()
         })),
         idle_timeout: Some(wire::duration(if stream.idle_timeout.is_zero() {
@@ -96,11 +90,16 @@ pub fn udp_proxy(stream: &Stream) -> Encoded {
 }
 
 fn bound(socket: Socket) -> Listener {
-    let address = match socket {
-        Socket::Tcp(address) => wire::address(address, Protocol::Tcp),
-        Socket::Udp(address) => wire::address(address, Protocol::Udp),
+    let (address, per_connection_buffer_limit_bytes) = match socket {
+        Socket::Tcp(address) => (wire::address(address, Protocol::Tcp), Some(wire::number(BUFFER_BYTES))),
+        Socket::Udp(address) => (wire::address(address, Protocol::Udp), None),
     };
-    Listener { name: socket.name(), address: Some(address), ..Default::default() }
+    Listener {
+        name: socket.name(),
+        address: Some(address),
+        per_connection_buffer_limit_bytes,
+        ..Default::default()
+    }
 }
 
 fn filter<M: Message + Name>(config: M) -> ListenerFilter {

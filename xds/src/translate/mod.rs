@@ -2,17 +2,24 @@
 
 mod chain;
 mod cluster;
+mod forwarded;
+mod http;
 mod listener;
+mod retry;
 mod route;
+mod tls;
+mod traversal;
 mod wire;
 
 use std::{net::SocketAddr, sync::Arc};
 
 pub(crate) use listener::assemble;
 
+use self::route::Routes;
 use crate::{
-    Binding, Handler, Site, SiteId, Termination,
+    Binding, Cluster, Handler, Site, SiteId, Termination,
     resource::{Encoded, Key, Kind, Name, Resource},
+    secret::Sds,
 };
 
 /// One of Envoy's sockets. Its listener is named after it, so that no change of tenant replaces it.
@@ -55,6 +62,8 @@ pub(crate) struct Share {
     pub content: Encoded,
     /// The secrets without which it must not be sent.
     pub secrets: Box<[Key]>,
+    /// The port on which clients reach the socket.
+    pub external_port: u16,
 }
 
 /// A translated site.
@@ -62,27 +71,41 @@ pub(crate) struct Share {
 pub(crate) struct Parts {
     pub resources: Vec<Arc<Resource>>,
     pub shares: Vec<(Socket, Share)>,
+    /// The secrets that only the Envoys may still have.
+    pub retained: Vec<Key>,
 }
 
 pub(crate) fn site(id: &SiteId, site: &Site) -> Parts {
     let mut parts = Parts::default();
     parts.resources.extend(site.clusters.iter().flat_map(cluster::resources));
-    for binding in &site.bindings {
-        parts.bind(id, binding);
+    for Binding { address, handler } in &site.bindings {
+        parts.bind(id, &site.clusters, *address, address.port(), handler);
     }
     parts
 }
 
 impl Parts {
-    fn bind(&mut self, id: &Name, Binding { address, handler }: &Binding) {
-        let tcp = Socket::Tcp(*address);
+    fn bind(
+        &mut self,
+        id: &Name,
+        clusters: &[Cluster],
+        address: SocketAddr,
+        external_port: u16,
+        handler: &Handler,
+    ) {
+        let tcp = Socket::Tcp(address);
         let (socket, role, content, tls) = match handler {
+            Handler::Behind { external_port, handler } => {
+                return self.bind(id, clusters, address, *external_port, handler);
+            }
             Handler::RedirectPort => (tcp, Role::RedirectPort, Encoded::new(&()), None),
             Handler::Http { hostname, routes } => {
-                (tcp, Role::VirtualHost, route::plain_host(id, hostname.as_deref(), routes), None)
+                let routes = Routes { site: id, routes, clusters };
+                (tcp, Role::VirtualHost, routes.plain_host(hostname.as_deref()), None)
             }
             Handler::Https { hostname, except, tls, routes } => {
-                let table = route::secure_table(id, hostname, except, routes);
+                let table =
+                    Routes { site: id, routes, clusters }.secure_table(hostname, except, external_port);
                 self.resources.push(Resource::new(Kind::Routes, id.clone(), table));
                 (tcp, Role::SniChain, chain::https(tcp, id, hostname, tls), Some(tls))
             }
@@ -90,15 +113,22 @@ impl Parts {
                 (tcp, Role::SniChain, chain::tls(hostname, tls.as_ref(), stream), tls.as_ref())
             }
             Handler::Tcp(stream) => (tcp, Role::Sole, chain::tcp(stream), None),
-            Handler::Udp(stream) => (Socket::Udp(*address), Role::Sole, listener::udp_proxy(stream), None),
+            Handler::Udp(stream) => (Socket::Udp(address), Role::Sole, listener::udp_proxy(stream), None),
         };
-        let secrets = || tls.into_iter().flat_map(secrets);
-        self.resources.extend(secrets().cloned());
-        let secrets = secrets().map(|secret| secret.key.clone()).collect();
-        self.shares.push((socket, Share { role, content, secrets }));
+        let mut offered = Vec::new();
+        for secret in tls.into_iter().flat_map(secrets) {
+            match secret {
+                Sds::Offered(resource) => {
+                    offered.push(resource.key.clone());
+                    self.resources.push(resource.clone());
+                }
+                Sds::Retained(key) => self.retained.push(key.clone()),
+            }
+        }
+        self.shares.push((socket, Share { role, content, secrets: offered.into(), external_port }));
     }
 }
 
-fn secrets(tls: &Termination) -> impl Iterator<Item = &Arc<Resource>> {
-    std::iter::once(&tls.certificate.0).chain(tls.client_cas.iter().map(|cas| &cas.0))
+fn secrets(tls: &Termination) -> impl Iterator<Item = &Sds> {
+    std::iter::once(&tls.certificate.secret).chain(tls.client_cas.iter().map(|cas| &cas.secret))
 }

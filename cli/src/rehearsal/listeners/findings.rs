@@ -2,7 +2,7 @@
 
 use marline_api::{
     Condition,
-    listeners::{Backend, Listener, ListenerSet, Reason},
+    listeners::{Backend, Listener, ListenerSet, Reason, Warning},
 };
 use marline_kit::Key;
 use marline_listeners::{
@@ -65,7 +65,15 @@ impl Reporter<'_> {
             };
             for amiss in status.conditions.iter().filter(is_amiss) {
                 if !has_reason(amiss, Reason::FleetNotFound) {
-                    let (field, finding) = self.listener(&id, listener, amiss);
+                    let (field, finding) = match amiss.type_.parse() {
+                        // Pods are not in Git.
+                        Ok(Warning::EndpointsReady | Warning::AddressAssigned) => continue,
+                        Ok(Warning::CertificateValid) => {
+                            ("tls".into(), of_condition(Severity::Warning, amiss))
+                        }
+                        Ok(Warning::PathsValid) => ("routes".into(), of_condition(Severity::Warning, amiss)),
+                        Err(_) => self.listener(&id, listener, amiss),
+                    };
                     let field = Field::from("spec.listeners").index(at).join(&field);
                     self.verdicts.add(
                         self.world,

@@ -4,6 +4,7 @@ mod findings;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use marline_api::listeners::{EnvoyFleetStatus, ListenerSet, ListenerSetStatus};
 use marline_kit::Key;
@@ -72,7 +73,9 @@ impl Listeners {
                 .extend(planner.fleet_status(&fleet, &Acknowledged, None).map(|it| (Key::of(&*fleet), it)));
         }
         for set in self.observed.sets.list() {
-            self.set_statuses.extend(planner.set_status(&set, &Acknowledged).map(|it| (Key::of(&*set), it)));
+            self.set_statuses.extend(
+                planner.set_status(&set, &Acknowledged, Timestamp::now()).map(|it| (Key::of(&*set), it)),
+            );
         }
         findings::Reporter { listeners: self, world, verdicts }.report();
     }

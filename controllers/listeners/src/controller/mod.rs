@@ -1,6 +1,8 @@
 //! The loops around the planner, and what they share.
 
 mod credentials;
+mod metrics;
+mod ports;
 mod program;
 mod publish;
 mod serve;
@@ -11,7 +13,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use marline_kit::{Controller, Key, Queue, Runtime, Verdict, certs::SharedAuthority, lean::LeanCache};
-use marline_xds::{Port, Xds};
+use marline_xds::{Port, Validity, Xds};
 use parking_lot::Mutex;
 use tokio::{
     net::TcpListener,
@@ -54,6 +56,8 @@ struct Shared {
     term: watch::Sender<Term>,
     /// For each fleet, why its Secret cannot be written.
     credential_trouble: Mutex<HashMap<Key, Verdict>>,
+    /// The dates of the certificates that are served. A scrape cannot wait for the planner.
+    validities: Mutex<HashMap<Source, Validity>>,
     to_program: Queue<Change>,
     to_publish: Queue<Target>,
 }
@@ -95,9 +99,11 @@ pub fn spawn(runtime: &Runtime, settings: Settings) {
         xds: Xds::default(),
         term: watch::Sender::default(),
         credential_trouble: Mutex::default(),
+        validities: Mutex::default(),
         to_program: program.queue(),
         to_publish: publish.queue(),
     });
+    metrics::export(&shared, &runtime.leadership());
     watches::start(&mut program, &shared);
     runtime.spawn("listeners-crds", watches::follow_crds(shared.clone()));
     let queue = program.queue();

@@ -40,7 +40,14 @@ impl BatchReconciler for Programmer {
         let mut planner = planner.write().await;
         let draft = planner.claim(changes);
         let unread = self.read(draft.sources().cloned().collect(), &mut planner.certificates).await;
+        let sources: Vec<_> = draft.sources().cloned().collect();
         let mut effects = planner.build(draft);
+        for source in sources.into_iter().chain(effects.released.iter().cloned()) {
+            match planner.certificates.validity(&source) {
+                Some(validity) => self.shared.validities.lock().insert(source, validity),
+                None => self.shared.validities.lock().remove(&source),
+            };
+        }
         for (fleet, sites) in std::mem::take(&mut effects.sites) {
             xds.update(&fleet_id(&fleet), sites);
         }

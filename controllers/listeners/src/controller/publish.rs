@@ -2,24 +2,35 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use marline_api::{
     Condition,
     listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, ListenerSetStatus, Reason},
 };
 use marline_kit::{
-    Edit, Error, Keeper, Key, Next, Outcome, Patience, Reconciler, Runtime, StatusWriter, Verdict, Writer,
-    is_paused,
+    Error, Key, Next, Outcome, Patience, Reconciler, Runtime, StatusWriter, Verdict, is_paused,
 };
-use serde_json::json;
 
-use super::{Shared, service_status::ServiceStatuses};
-use crate::{Observed, plan::SERVED};
+use super::{
+    Shared,
+    ports::{PortWriter, Written},
+    service_status::ServiceStatuses,
+};
+use crate::{
+    Observed,
+    plan::{Envoys, SERVED},
+};
 
 const MANAGER: &str = "marline-listeners";
 /// Envoy usually answers well within this, which saves writing `Pending` first.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How long Envoys get to find a new leader before the status counts them as gone.
 const RECONNECT_GRACE: Duration = Duration::from_secs(10);
+
+/// How long a fleet may be without Envoys before its tenants are told.
+const NO_ENVOYS_GRACE: Duration = Duration::from_secs(15);
+/// A timer does not follow the wall clock, by which certificates expire.
+const LONGEST_TIMER: Duration = Duration::from_hours(6);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Target {
@@ -40,13 +51,13 @@ impl fmt::Display for Target {
 
 pub struct Publisher {
     shared: Arc<Shared>,
-    writer: Writer,
-    keeper: Keeper,
+    ports: PortWriter,
     fleets: StatusWriter<EnvoyFleet>,
     sets: StatusWriter<ListenerSet>,
     services: ServiceStatuses,
     /// The targets whose status is `Pending`.
     pending: Patience<Target>,
+    without_envoys: Patience<Key>,
 }
 
 impl Reconciler for Publisher {
@@ -73,7 +84,10 @@ impl Reconciler for Publisher {
         let hold_back = |is_pending| self.pending.left(target, is_pending).map(Next::After);
         match target {
             Target::Fleet(key) => {
-                self.fleet(key, RECONNECT_GRACE.checked_sub(planned_at.elapsed()), hold_back).await
+                let grace = self.count_envoys(key, planned_at.elapsed()).await;
+                let next =
+                    self.fleet(key, RECONNECT_GRACE.checked_sub(planned_at.elapsed()), hold_back).await?;
+                Ok(grace.filter(|_| matches!(next, Next::OnChange)).map_or(next, Next::After))
             }
             Target::Set(key) => self.set(key, hold_back).await,
             Target::Service(key) => self.service(key, hold_back).await,
@@ -86,12 +100,12 @@ impl Publisher {
         let writer = runtime.writer(MANAGER);
         Self {
             shared: shared.clone(),
-            keeper: Keeper::new(writer.clone()),
+            ports: PortWriter::new(writer.clone(), shared),
             fleets: StatusWriter::new(writer.clone(), &shared.observed.fleets),
             sets: StatusWriter::new(writer.clone(), &shared.observed.sets)
                 .with_nested("listeners", &["name"]),
-            services: ServiceStatuses::new(writer.clone(), &shared.observed.services),
-            writer,
+            services: ServiceStatuses::new(writer, &shared.observed.services),
+            without_envoys: Patience::new(NO_ENVOYS_GRACE),
             pending: Patience::new(PATIENCE),
         }
     }
@@ -129,12 +143,32 @@ impl Publisher {
             self.pending.forget(&Target::Set(key.clone()));
             return self.sets.report_unreadable(key).await.map(|()| Next::OnChange);
         };
-        let Some(status) = planner.read().await.set_status(&set, xds) else { return Ok(Next::OnChange) };
+        let now = Timestamp::now();
+        let (status, due) = {
+            let planner = planner.read().await;
+            (planner.set_status(&set, xds, now), planner.next_certificate_date(key, now))
+        };
+        let Some(status) = status else { return Ok(Next::OnChange) };
         let mut conditions = status.listeners.iter().flat_map(|listener| &listener.conditions);
         if let Some(later) = hold_back(conditions.any(is_pending)) {
             return Ok(later);
         }
-        self.sets.write(&set, &status).await.map(|()| Next::OnChange)
+        self.sets.write(&set, &status).await?;
+        Ok(due.map_or(Next::OnChange, |due| {
+            Next::After(due.duration_since(now).unsigned_abs().min(LONGEST_TIMER))
+        }))
+    }
+
+    /// Tells the tenants once a fleet has had no Envoy for a while. Returns how much of that while is left.
+    async fn count_envoys(&self, key: &Key, as_leader: Duration) -> Option<Duration> {
+        let Shared { observed, planner, xds, .. } = &*self.shared;
+        let is_empty = observed.fleets.get(key).is_some() && Envoys::report(xds, key).envoys == 0;
+        let left = self.without_envoys.left(key, is_empty).max(NO_ENVOYS_GRACE.checked_sub(as_leader));
+        let has_none = is_empty && left.is_none();
+        if planner.read().await.has_no_envoys(key) != has_none {
+            self.shared.publish(&planner.write().await.note_no_envoys(key, has_none));
+        }
+        left.filter(|_| is_empty)
     }
 
     async fn fleet(
@@ -168,28 +202,10 @@ impl Publisher {
         let Some(service) = observed.services.get(key) else {
             self.pending.forget(&Target::Service(key.clone()));
             self.services.forget(key);
+            self.ports.forget(key);
             return Ok(Next::OnChange);
         };
-        let ports = planner.read().await.service_ports(&service, xds);
-        let obstacle = match ports {
-            None => None,
-            // The whole list, not an apply: dropping a port from an apply would also delete it after its
-            // owner has adopted it, and would not delete it after a restore.
-            Some(ports) => match self
-                .keeper
-                .edit(&observed.services, &service, Edit::Merge(json!({"spec": {"ports": ports}})))
-                .await
-            {
-                Ok(()) => return Ok(self.finish_ports(key).await),
-                Err(obstacle) => Some(obstacle),
-            },
-        };
-        let verdict = obstacle
-            .as_ref()
-            .and_then(|obstacle| obstacle.verdict(format_args!("Service {key}"), "spec.ports"));
-        if verdict.is_some() || obstacle.is_none() {
-            self.shared.publish(&planner.write().await.note_port_obstacle(&service, verdict));
-        }
+        let Written::Nothing { retry } = self.ports.write(&service).await else { return Ok(Next::OnChange) };
 
         let status = planner.read().await.service_status(&service, xds);
         let mut next = Next::OnChange;
@@ -200,22 +216,7 @@ impl Publisher {
             }
             next = self.services.write(&service, status).await?;
         }
-        obstacle.map_or(Ok(next), |obstacle| obstacle.outcome())
-    }
-
-    /// Makes the second write of a change that takes two. The keeper is not told, as it knows a fight by the
-    /// same write coming again and again. If this one fails, the next reconcile tries it and reports.
-    async fn finish_ports(&self, key: &Key) -> Next {
-        let Shared { observed, planner, xds, .. } = &*self.shared;
-        if let Some(service) = observed.services.get(key).filter(|service| !is_paused(&**service)) {
-            let ports = planner.read().await.service_ports(&service, xds);
-            if let Some(ports) = ports
-                && let Ok(version) = self.writer.merge(&*service, json!({"spec": {"ports": ports}})).await
-            {
-                observed.services.shows(version).await;
-            }
-        }
-        Next::OnChange
+        retry.unwrap_or(Ok(next))
     }
 }
 

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tracing::warn;
 
 use super::publish::is_pending;
-use crate::plan::{CLAIMED, PORTS_ERROR, PROGRAMMED, SERVED};
+use crate::plan::{SERVED, is_ours};
 
 pub struct ServiceStatuses {
     writer: Writer,
@@ -33,10 +33,7 @@ impl ServiceStatuses {
     pub async fn write(&self, service: &Service, mut status: ServiceStatus) -> Outcome {
         let before = service.status.clone().unwrap_or_default();
         let previous = before.conditions.as_deref().unwrap_or_default();
-        let is_ours = |condition: &&mut Condition| {
-            [CLAIMED, PORTS_ERROR, PROGRAMMED, SERVED].contains(&&*condition.type_)
-        };
-        for condition in status.conditions.iter_mut().flatten().filter(is_ours) {
+        for condition in status.conditions.iter_mut().flatten().filter(|it| is_ours(&it.type_)) {
             stamp(condition, previous, Timestamp::now());
         }
         if status == before {

@@ -15,9 +15,11 @@ use super::{
     front::{Front, is_type},
     port::Port,
 };
-use crate::observed::{AddressType, Observed, SLICES_OF_SERVICE};
+use crate::observed::{AddressType, Observed, Readiness, SLICES_OF_SERVICE};
 
-const H2C: &str = "kubernetes.io/h2c";
+/// The values of `appProtocol` that mean HTTP/2 without TLS, and those that mean TLS.
+const HTTP2: [&str; 4] = ["kubernetes.io/h2c", "h2c", "http2", "grpc"];
+const OVER_TLS: [&str; 6] = ["kubernetes.io/wss", "wss", "https", "h2", "grpcs", "tls"];
 /// Lets a backend's weight be divided among its endpoints in whole numbers.
 const WEIGHT_SCALE: u32 = 10_000;
 
@@ -30,6 +32,13 @@ pub(super) const METADATA: [IpAddr; 5] = [
     IpAddr::V6(Ipv6Addr::new(0xfd20, 0xce, 0, 0, 0, 0, 0, 0x254)),
 ];
 
+/// What a listener sends to a backend.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Payload {
+    Requests,
+    Stream(Transport),
+}
+
 pub(crate) struct Resolved {
     pub protocol: UpstreamProtocol,
     pub addresses: BTreeSet<SocketAddr>,
@@ -41,7 +50,7 @@ pub(crate) fn resolve(
     front: &Front,
     namespace: &str,
     backend: &Backend,
-    transport: Transport,
+    payload: Payload,
     faults: &mut Vec<Fault>,
 ) -> Option<Resolved> {
     let (key, known_faults) = (Key::namespaced(namespace, &backend.name), faults.len());
@@ -55,6 +64,7 @@ pub(crate) fn resolve(
         report(Reason::UnsupportedBackend, "is an ExternalName: use a Service with endpoints");
         return None;
     }
+    let transport = if let Payload::Stream(transport) = payload { transport } else { Transport::Tcp };
     let wanted = Port { number: backend.port, transport };
     let Some(port) = service_ports(&service).iter().find(|port| Port::of(port) == Some(wanted)) else {
         report(
@@ -64,8 +74,24 @@ pub(crate) fn resolve(
         return None;
     };
 
+    let declared = port.app_protocol.as_deref().unwrap_or_default();
+    let speaks = |names: &[&str]| {
+        payload == Payload::Requests && names.iter().any(|it| it.eq_ignore_ascii_case(declared))
+    };
+    if speaks(&OVER_TLS) {
+        let problem = format!(
+            "expects TLS on port {wanted}, by its appProtocol {declared}, and routes speak plain HTTP: \
+             use a plain port, or a TLS listener in mode Passthrough"
+        );
+        report(Reason::UnsupportedBackend, &problem);
+        return None;
+    }
+
     let mut slices = observed.slices.lookup(&SLICES_OF_SERVICE, &key.to_string());
-    slices.retain(|slice| slice.ready_addresses().next().is_some());
+    slices.retain(|slice| slice.port(port.name.as_deref()).is_some());
+    let has_ready = slices.iter().any(|slice| slice.addresses(Readiness::Ready).next().is_some());
+    let readiness = if has_ready { Readiness::Ready } else { Readiness::TerminatingButServing };
+    slices.retain(|slice| slice.addresses(readiness).next().is_some());
     if slices.iter().any(|slice| slice.address_type == AddressType::Fqdn) {
         report(
             Reason::UnsupportedBackend,
@@ -78,7 +104,7 @@ pub(crate) fn resolve(
     let (mut addresses, mut refused) = (BTreeSet::new(), BTreeSet::new());
     for slice in slices.iter().filter(|slice| Some(&slice.address_type) == family) {
         let Some(number) = slice.port(port.name.as_deref()) else { continue };
-        for text in slice.ready_addresses() {
+        for text in slice.addresses(readiness) {
             match allowed(front, text) {
                 Ok(ip) => addresses.extend([SocketAddr::new(ip, number)]),
                 Err(why) => refused.extend([(text, why)]),
@@ -94,11 +120,12 @@ pub(crate) fn resolve(
     if addresses.is_empty() && faults.len() > known_faults {
         return None;
     }
-    let protocol = if port.app_protocol.as_deref() == Some(H2C) {
-        UpstreamProtocol::H2c
-    } else {
-        UpstreamProtocol::Plain
-    };
+    if addresses.is_empty() && backend.weight > 0 {
+        let message =
+            format!("Service {key} has no ready endpoint for port {wanted}: check its pods and its selector");
+        faults.push(Fault::new(Reason::NoReadyEndpoints, message));
+    }
+    let protocol = if speaks(&HTTP2) { UpstreamProtocol::H2c } else { UpstreamProtocol::Plain };
     Some(Resolved { protocol, addresses })
 }
 

@@ -5,7 +5,7 @@ use std::{collections::HashMap, fmt};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use marline_api::listeners::{Listener, Reason};
 use marline_kit::{Key, lean::Record};
-use marline_xds::{Certificate, ClientCas, Termination};
+use marline_xds::{Certificate, ClientCas, Termination, Validity};
 
 use super::Fault;
 
@@ -69,12 +69,23 @@ enum Material {
     ClientCas(ClientCas),
 }
 
+impl Material {
+    /// What the Envoys may have of a source from an earlier leader.
+    fn retained(source: &Source) -> Self {
+        match source {
+            Source::Secret(key) => Self::Certificate(Certificate::retained(&key.to_string())),
+            Source::ConfigMap(key) => Self::ClientCas(ClientCas::retained(&cas_name(key))),
+        }
+    }
+}
+
 struct Checked {
     /// The last version that was good.
     good: Option<Material>,
     fault: Option<Box<Fault>>,
     /// The version that was checked last, good or not.
     origin: Option<Record>,
+    is_deleted: bool,
 }
 
 /// The sources that have been read.
@@ -99,7 +110,7 @@ impl Certificates {
             (_, Err(why)) => {
                 let meanwhile = before
                     .as_ref()
-                    .map_or("", |_| "; its last good version serves until marline's leader changes");
+                    .map_or("", |_| "; its last good version still serves, but once marline's leader changes new Envoys will lack it");
                 faulty(
                     before,
                     Reason::InvalidCertificateRef,
@@ -107,12 +118,28 @@ impl Certificates {
                 )
             }
         };
-        self.0.insert(source.clone(), Checked { good, fault, origin: found.record() });
+        self.0.insert(
+            source.clone(),
+            Checked { good, fault, origin: found.record(), is_deleted: matches!(found, Found::Nothing) },
+        );
     }
 
     /// The version of a source that was recorded last.
     pub(crate) fn origin(&self, source: &Source) -> Option<&Record> {
         self.0.get(source)?.origin.as_ref()
+    }
+
+    /// The dates of what is served from a source.
+    pub(crate) fn validity(&self, source: &Source) -> Option<Validity> {
+        match self.0.get(source)?.good.as_ref()? {
+            Material::Certificate(certificate) => certificate.validity(),
+            Material::ClientCas(cas) => cas.validity(),
+        }
+    }
+
+    /// Whether a source exists, or may, and all that is good of it is what the Envoys kept.
+    pub(crate) fn is_retained(&self, source: &Source) -> bool {
+        self.0.get(source).is_some_and(|checked| checked.good.is_none() && !checked.is_deleted)
     }
 
     pub(crate) fn contains(&self, source: &Source) -> bool {
@@ -127,7 +154,7 @@ impl Certificates {
         self.0.keys()
     }
 
-    /// What a listener ends TLS with: `None` unless all that it names is usable.
+    /// What a listener ends TLS with: `None` unless all that it names exists.
     pub(crate) fn termination(
         &self,
         namespace: &str,
@@ -140,8 +167,21 @@ impl Certificates {
             let checked = self.0.get(&source);
             faults
                 .extend(checked.map_or_else(|| Some(unread()), |checked| checked.fault.as_deref().cloned()));
-            match checked.and_then(|checked| checked.good.clone()) {
-                Some(Material::Certificate(good)) => certificate = Some(good),
+            let retained = || self.is_retained(&source).then(|| Material::retained(&source));
+            match checked.and_then(|checked| checked.good.clone()).or_else(retained) {
+                Some(Material::Certificate(good)) => {
+                    let is_known = good.validity().is_some();
+                    if let Some(hostname) =
+                        listener.hostname.as_ref().filter(|it| is_known && !good.is_for(it))
+                    {
+                        let message = format!(
+                            "{source} does not list {hostname} among its DNS names, so clients will refuse it: \
+                             issue it for that name"
+                        );
+                        faults.push(Fault::new(Reason::CertificateNameMismatch, message));
+                    }
+                    certificate = Some(good);
+                }
                 Some(Material::ClientCas(good)) => client_cas = Some(good),
                 None => is_whole = false,
             }
@@ -165,11 +205,15 @@ fn check(found: Found<'_>) -> Result<Material, String> {
             let text = map.data.as_ref().and_then(|data| data.get("ca.crt")).map(String::as_bytes);
             let bundle =
                 required("ca.crt", text.or_else(|| Some(&map.binary_data.as_ref()?.get("ca.crt")?.0)))?;
-            ClientCas::from_pem(&format!("{}/client-cas", Key::of(map)), bundle).map(Material::ClientCas)
+            ClientCas::from_pem(&cas_name(&Key::of(map)), bundle).map(Material::ClientCas)
         }
         Found::Nothing | Found::Error(_) => return Err(String::new()),
     };
     checked.map_err(|error| error.to_string())
+}
+
+fn cas_name(key: &Key) -> String {
+    format!("{key}/client-cas")
 }
 
 fn required<'a>(name: &str, bytes: Option<&'a [u8]>) -> Result<&'a [u8], String> {

@@ -13,6 +13,7 @@ use super::{
     Effects, Fault, Planner, Source, Tenant,
     claims::{Stake, admit, arbitrate},
     fleet::{FLEET_SITE, FleetPlan},
+    flows::takes_share,
     ports::is_marked,
     site,
     tenant::{Ruling, TenantPlan},
@@ -66,6 +67,8 @@ pub struct Draft {
     /// For each fleet, what was asked for before or is now.
     stakes: BTreeMap<Key, Vec<Stake>>,
     starts_over: bool,
+    /// The namespaces whose UDP listeners may have changed in number.
+    flows: BTreeSet<String>,
     sources: BTreeSet<Source>,
     pub(super) dropped_sources: BTreeSet<Source>,
     /// The listeners to build, by their position.
@@ -95,6 +98,9 @@ impl Planner {
         }
         for (fleet, stakes) in mem::take(&mut draft.stakes) {
             self.settle(&fleet, stakes, &mut draft);
+        }
+        for namespace in mem::take(&mut draft.flows) {
+            self.share_flows(&namespace, &mut draft);
         }
         for (tenant, at) in &draft.touched {
             let entry = self.tenants.get(tenant).and_then(|plan| plan.entries.get(*at));
@@ -133,11 +139,7 @@ impl Planner {
                 draft.tenants.extend(matches!(change, Change::Service(_)).then_some(own));
             }
             Change::Namespace(name) => {
-                for kind in [Tenant::Set, Tenant::Service] {
-                    let onward =
-                        self.tenants.range(kind(Key::namespaced(name, ""))..).map(|(tenant, _)| tenant);
-                    draft.tenants.extend(onward.take_while(|tenant| tenant.namespace() == name).cloned());
-                }
+                draft.tenants.extend(self.tenants_in(name).map(|(tenant, _)| tenant.clone()))
             }
             Change::Source(source) => {
                 draft.sources.extend(self.certificates.contains(source).then(|| source.clone()));
@@ -149,6 +151,19 @@ impl Planner {
                 }
             }
         }
+    }
+
+    pub(super) fn tenants_in<'a>(
+        &'a self,
+        namespace: &'a str,
+    ) -> impl Iterator<Item = (&'a Tenant, &'a TenantPlan)> {
+        [Tenant::Set, Tenant::Service].into_iter().flat_map(move |kind| {
+            let onward = self.tenants.range(kind(Key::namespaced(namespace, ""))..);
+            let same = move |tenant: &Tenant| {
+                *tenant == kind(tenant.key().clone()) && tenant.namespace() == namespace
+            };
+            onward.take_while(move |(tenant, _)| same(tenant)).map(|(tenant, plan)| (tenant, &**plan))
+        })
     }
 
     /// A fleet can give way to, or take over from, another with the same Service or class.
@@ -183,22 +198,37 @@ impl Planner {
         draft.effects.fleets.insert(key.clone());
         draft.effects.services.extend(old.iter().chain(&new).map(|plan| plan.service.clone()));
         match (old, &mut new) {
-            (Some(old), Some(new)) if old.front == new.front && !draft.starts_over => {
+            (Some(old), Some(new)) if old.offers_the_same(new) && !draft.starts_over => {
                 let ports = old.exposure.ports_that_differ(&new.exposure);
                 let is_shared = |&port| new.front.as_ref().is_ok_and(|front| front.is_shared(port));
-                if old.exposure.addresses != new.exposure.addresses || ports.iter().any(is_shared) {
+                if (&old.exposure.addresses, old.exposure.awaits_address)
+                    != (&new.exposure.addresses, new.exposure.awaits_address)
+                    || ports.iter().any(is_shared)
+                {
                     members.for_each(|tenant| draft.effects.report_on(tenant));
                 }
                 let on_ports = ports.iter().flat_map(|&port| old.contention.on_port(port));
                 on_ports.for_each(|tenant| draft.effects.report_on(tenant));
-                (new.contention, new.port_obstacle) = (old.contention, old.port_obstacle);
+                // HTTP backends are told the port that clients use.
+                for &port in ports
+                    .iter()
+                    .filter(|&&it| old.exposure.external_port(it) != new.exposure.external_port(it))
+                {
+                    for tenant in old.contention.on_port(port) {
+                        self.touch(tenant, draft, |it| it.port == Some(port.number) && it.routes.is_some());
+                    }
+                }
+                (new.contention, new.troubles) = (old.contention, old.troubles);
             }
             (old, new) => {
                 draft.tenants.extend(members.cloned());
-                let front = new.as_ref().and_then(|new| new.front.as_ref().ok());
-                draft.effects.put_site(key, FLEET_SITE.into(), front.and_then(site::of_fleet));
-                if let Some(new) = new {
-                    new.port_obstacle = old.and_then(|old| old.port_obstacle);
+                let site =
+                    new.as_ref().and_then(|new| site::of_fleet(new.front.as_ref().ok()?, &new.exposure));
+                draft.effects.put_site(key, FLEET_SITE.into(), site);
+                if let (Some(old), Some(new)) = (old, new) {
+                    new.troubles = old.troubles;
+                    // A new leader gives the Envoys time to find it.
+                    new.troubles.has_no_envoys &= !draft.starts_over;
                 }
             }
         }
@@ -208,6 +238,10 @@ impl Planner {
     fn observe_tenant(&mut self, tenant: &Tenant, draft: &mut Draft) {
         let (old, mut new) = (self.tenants.remove(tenant), TenantPlan::observe(&self.observed, tenant));
         draft.effects.report_on(tenant);
+        let mut entries = old.as_deref().into_iter().chain(&new).flat_map(|plan| &plan.entries);
+        if entries.any(|entry| takes_share(&entry.listener)) {
+            draft.flows.insert(tenant.namespace().into());
+        }
         if let Some(old) = &old {
             let successor = new.as_mut().filter(|new| new.fleet == old.fleet);
             self.leave(tenant, old, successor.as_deref(), draft);

@@ -10,9 +10,14 @@ pub trait Envoys {
 
     /// How a fleet's Envoys are.
     fn report(&self, fleet: &Key) -> Report;
+
+    /// Whether they may have certificates from an earlier leader.
+    fn may_retain(&self) -> bool {
+        true
+    }
 }
 
-/// For planning offline: one Envoy that accepts everything.
+/// For planning offline: one new Envoy that accepts everything.
 pub struct Acknowledged;
 
 impl Envoys for Acknowledged {
@@ -22,6 +27,10 @@ impl Envoys for Acknowledged {
 
     fn report(&self, _: &Key) -> Report {
         Report { envoys: 1, rejections: Vec::new() }
+    }
+
+    fn may_retain(&self) -> bool {
+        false
     }
 }
 

@@ -1,16 +1,23 @@
-//! What a fleet's Service shows to clients at present. It changes statuses, never claims.
+//! What a fleet's Service shows to clients at present. It never changes a claim.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::{LoadBalancerIngress, Service};
 use marline_api::listeners::{EnvoyFleetSpec, Reason, Transport};
 
-use super::{Fault, PORTS_ERROR, front::external_port, port::Port, status::conditions};
+use super::{
+    Fault, PORTS_ERROR,
+    front::{external_port, is_type},
+    port::Port,
+    status::conditions,
+};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Exposure {
     /// Each has an IP or a hostname, and nothing else.
     pub addresses: Vec<LoadBalancerIngress>,
+    /// Whether it is a LoadBalancer that has none yet.
+    pub awaits_address: bool,
     pub ports: BTreeMap<Port, OpenPort>,
 }
 
@@ -31,20 +38,32 @@ impl Exposure {
         };
         let balanced = ingress(service).iter().map(|entry| at(entry.ip.as_ref(), entry.hostname.as_ref()));
         let of = |ips: &[String]| ips.iter().map(|ip| at(Some(ip), None)).collect::<Vec<_>>();
+        let is_balanced = is_type(spec, "LoadBalancer");
+        let cluster_ips = spec.cluster_ips.as_deref().unwrap_or(spec.cluster_ip.as_slice());
         let candidates = [
             balanced.filter(|entry| entry.ip.is_some() || entry.hostname.is_some()).collect(),
             of(spec.external_ips.as_deref().unwrap_or_default()),
-            of(spec.cluster_ips.as_deref().unwrap_or(spec.cluster_ip.as_slice())),
+            // Whoever asked for a load balancer would publish this in DNS, where nobody can reach it.
+            of(if is_balanced { &[] } else { cluster_ips }),
         ];
         let ports = spec.ports.iter().flatten().filter_map(|entry| {
             let port = Port::of(entry)?;
             let error = cloud_error(service, port, Port::if_added(entry).is_some());
             Some((port, OpenPort { external: external_port(fleet, spec, entry), error }))
         });
-        Self {
-            addresses: candidates.into_iter().find(|addresses| !addresses.is_empty()).unwrap_or_default(),
-            ports: ports.collect(),
-        }
+        let addresses = candidates.into_iter().find(|addresses| !addresses.is_empty()).unwrap_or_default();
+        Self { awaits_address: is_balanced && addresses.is_empty(), addresses, ports: ports.collect() }
+    }
+
+    /// The port on which clients reach a port of the Service, or will once it is added.
+    pub fn external_port(&self, port: Port) -> u16 {
+        self.ports.get(&port).and_then(|open| open.external).unwrap_or(port.number)
+    }
+
+    pub fn address_fault(&self) -> Option<Fault> {
+        let message = "the fleet's load balancer has no address yet, so only its node ports serve: \
+                       see the Events of the fleet's Service";
+        self.awaits_address.then(|| Fault::new(Reason::AddressPending, message))
     }
 
     pub fn address(&self) -> Option<String> {

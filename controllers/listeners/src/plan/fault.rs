@@ -1,7 +1,7 @@
 //! Something that is wrong, and whose move it is.
 
-use marline_api::listeners::Reason;
-use marline_kit::Verdict;
+use marline_api::{Condition, listeners::Reason};
+use marline_kit::{Verdict, condition};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Fault {
@@ -28,4 +28,18 @@ impl Fault {
         let verdict = if self.is_waiting() { Verdict::waiting } else { Verdict::stalled };
         verdict(self.reason, self.message.clone())
     }
+}
+
+/// One condition for each type of warning, from the first fault of that type.
+pub(crate) fn warnings(faults: impl IntoIterator<Item = Fault>) -> Vec<Condition> {
+    let mut first = std::collections::BTreeMap::new();
+    for fault in faults {
+        if let Some(type_) = fault.reason.warning() {
+            first.entry(type_).or_insert(fault);
+        }
+    }
+    first
+        .into_iter()
+        .map(|(type_, fault)| condition(type_.into(), false, fault.reason, fault.message))
+        .collect()
 }

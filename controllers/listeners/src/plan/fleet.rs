@@ -1,5 +1,7 @@
 //! What is remembered of one fleet.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::api::core::v1::Service;
 use marline_api::listeners::EnvoyFleet;
 use marline_kit::{Key, Verdict};
@@ -9,6 +11,7 @@ use super::{
     claims::Contention,
     exposure::Exposure,
     front::{Front, fleet_of_class},
+    port::Port,
 };
 use crate::observed::{Observed, service_of_fleet};
 
@@ -26,8 +29,23 @@ pub(crate) struct FleetPlan {
     pub front: Result<Front, Fault>,
     pub exposure: Exposure,
     pub contention: Contention,
-    /// What keeps marline from changing its Service's ports.
-    pub port_obstacle: Option<Verdict>,
+    pub troubles: Troubles,
+}
+
+/// What the controller ran into, which no object shows.
+#[derive(Default)]
+pub(crate) struct Troubles {
+    pub ports: PortTrouble,
+    /// Whether its Envoys have all been gone for longer than it takes to reconnect.
+    pub has_no_envoys: bool,
+}
+
+/// What keeps marline from changing the ports of a fleet's Service.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct PortTrouble {
+    pub obstacle: Option<Verdict>,
+    /// The ports for which the cluster has no nodePort.
+    pub unavailable: BTreeSet<Port>,
 }
 
 impl FleetPlan {
@@ -50,13 +68,21 @@ impl FleetPlan {
             exposure: exposed.map(|service| Exposure::observe(&fleet.spec, service)).unwrap_or_default(),
             front,
             contention: Contention::default(),
-            port_obstacle: None,
+            troubles: Troubles::default(),
         })
     }
 
     /// Whether this was planned from the fleet as it now is.
     pub fn is_of(&self, fleet: &EnvoyFleet) -> bool {
         self.uid == fleet.metadata.uid && self.generation == fleet.metadata.generation
+    }
+
+    /// Whether tenants would be planned the same on both.
+    pub fn offers_the_same(&self, other: &Self) -> bool {
+        let mut shared = self.front.iter().flat_map(Front::shared);
+        self.front == other.front
+            && shared
+                .all(|seat| self.exposure.external_port(seat.port) == other.exposure.external_port(seat.port))
     }
 
     pub fn has_seen(&self, service: &Service) -> bool {

@@ -19,7 +19,7 @@
 //! }
 //! planner.build(draft);
 //! for set in observed.sets.list() {
-//!     println!("{:?}", planner.set_status(&set, &Acknowledged));
+//!     println!("{:?}", planner.set_status(&set, &Acknowledged, jiff::Timestamp::UNIX_EPOCH));
 //! }
 //! ```
 
@@ -32,6 +32,7 @@ mod envoys;
 mod exposure;
 mod fault;
 mod fleet;
+mod flows;
 mod front;
 mod port;
 mod ports;
@@ -47,13 +48,16 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use marline_kit::Key;
 use marline_xds::{Site, SiteId};
 
-pub(crate) use self::{balancer::SOURCE_RANGES, envoys::fleet_id, fault::Fault};
+pub(crate) use self::{
+    balancer::SOURCE_RANGES, envoys::fleet_id, fault::Fault, fleet::PortTrouble, port::Port,
+    ports::with_ports,
+};
 pub use self::{
     certificates::{Certificates, Found, Source},
     draft::{Change, Draft},
     envoys::{Acknowledged, Envoys},
     record::{CLAIMED, open_claim},
-    status::{PORTS_ERROR, PROGRAMMED, SERVED},
+    status::{PORTS_ERROR, PROGRAMMED, SERVED, is_ours},
     tenant::Tenant,
 };
 use self::{
@@ -119,10 +123,15 @@ impl Planner {
         for (tenant, at) in touched {
             let Some(plan) = self.tenants.get_mut(&tenant) else { continue };
             let (Some(fleet), Some(entry)) = (&plan.fleet, plan.entries.get_mut(at)) else { continue };
-            let before = (entry.bad_reference.take(), entry.is_whole);
-            let front = self.fleets.get(fleet).and_then(|fleet| fleet.front.as_ref().ok());
-            let mut site = front
-                .and_then(|front| site::build(&self.observed, &self.certificates, front, &tenant, entry));
+            let offer = self.fleets.get(fleet).and_then(|it| Some((it.front.as_ref().ok()?, &it.exposure)));
+            let (mut site, findings) = offer.map_or_else(Default::default, |(front, exposure)| {
+                let (observed, certificates, flow_share) =
+                    (&self.observed, &self.certificates, plan.flow_share);
+                site::build(
+                    site::Context { observed, certificates, front, exposure, tenant: &tenant, flow_share },
+                    entry,
+                )
+            });
             // A new Service's ports are bound to learn whether they can be, and lead nowhere until all can.
             if plan.terms != Terms::EachAlone {
                 site.iter_mut()
@@ -130,7 +139,8 @@ impl Planner {
                     .for_each(|cluster| cluster.endpoints.clear());
             }
             effects.put_site(fleet, tenant.site(&entry.listener.name), site);
-            if (&before.0, before.1) != (&entry.bad_reference, entry.is_whole) {
+            if findings != entry.findings {
+                entry.findings = findings;
                 effects.report_on(&tenant);
             }
         }
@@ -138,6 +148,20 @@ impl Planner {
             |source: &Source| self.observed.sets.lookup(&SETS_OF_SOURCE, &source.to_string()).is_empty();
         let unused = dropped_sources.into_iter().filter(is_unused);
         effects.released = unused.filter(|source| self.certificates.forget(source)).collect();
+        effects
+    }
+
+    pub(crate) fn has_no_envoys(&self, fleet: &Key) -> bool {
+        self.fleets.get(fleet).is_some_and(|fleet| fleet.troubles.has_no_envoys)
+    }
+
+    /// Records that a fleet's Envoys have all been gone for a while, or that one is back.
+    pub(crate) fn note_no_envoys(&mut self, fleet: &Key, has_none: bool) -> Effects {
+        let mut effects = Effects::default();
+        if let Some(plan) = self.fleets.get_mut(fleet) {
+            plan.troubles.has_no_envoys = has_none;
+            self.members.get(fleet).into_iter().flatten().for_each(|tenant| effects.report_on(tenant));
+        }
         effects
     }
 

@@ -1,18 +1,18 @@
 //! The ports that marline adds to a fleet's Service, and takes off again.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::{
     api::core::v1::{Service, ServicePort},
     apimachinery::pkg::util::intstr::IntOrString,
 };
-use marline_kit::{Key, Verdict};
+use marline_kit::Key;
 use marline_xds::Outcome;
 
 use super::{
     Effects, Envoys, PROGRAMMED, Planner, SERVED, Tenant,
     balancer::service_ports,
-    fleet::FleetPlan,
+    fleet::{FleetPlan, PortTrouble},
     front::{fleet_of_service, is_type},
     port::Port,
     status::conditions,
@@ -28,37 +28,44 @@ impl Planner {
     pub fn service_ports(&self, service: &Service, envoys: &impl Envoys) -> Option<Vec<ServicePort>> {
         let ports = service_ports(service);
         let present: BTreeSet<_> = ports.iter().filter_map(Port::of).collect();
-        let wanted = match self.fleet_behind(service).ok()? {
-            Some((key, fleet)) => self.wanted_ports(&key, fleet, &present, envoys),
-            None => BTreeSet::new(),
-        };
+        let wanted = self.wanted_ports(service, &present, envoys).ok()?;
         // Removals go alone, so that an addition which the server refuses cannot hold them up.
         let kept = ports.iter().filter_map(|entry| match Port::if_added(entry) {
             None => Some(entry.clone()),
             Some(port) => wanted
-                .contains(&port)
+                .contains_key(&port)
                 .then(|| ServicePort { target_port: Some(target(port)), ..entry.clone() }),
         });
         let mut next: Vec<_> = kept.collect();
         if next == ports {
-            for &port in wanted.difference(&present) {
-                let twin = next.iter().find(|other| other.port == i32::from(port.number));
-                // TCP and UDP of one number share a nodePort only if the second asks for the first's.
-                let awaits_twin = twin.is_some_and(|twin| twin.node_port.is_none() && !ports.contains(twin));
-                if !(awaits_twin && has_node_ports(service)) {
-                    next.push(added(port, twin.and_then(|twin| twin.node_port)));
-                }
-            }
+            next = with_ports(service, wanted.keys().filter(|port| !present.contains(port)));
         }
         (next != ports && !next.is_empty()).then_some(next)
     }
 
+    /// The ports that a Service lacks, in the smallest groups that may be added alone. Those that need the
+    /// fewest new nodePorts come first.
+    pub(crate) fn port_additions(&self, service: &Service, envoys: &impl Envoys) -> Vec<BTreeSet<Port>> {
+        let present: BTreeSet<_> = service_ports(service).iter().filter_map(Port::of).collect();
+        let mut groups: BTreeMap<_, BTreeSet<Port>> = BTreeMap::new();
+        for (port, tenant) in self.wanted_ports(service, &present, envoys).unwrap_or_default() {
+            let is_alone = self.tenants.get(tenant).is_some_and(|plan| plan.terms == Terms::EachAlone);
+            if !present.contains(&port) {
+                groups.entry((tenant, is_alone.then_some(port.number))).or_default().insert(port);
+            }
+        }
+        let numbers = |ports: &BTreeSet<Port>| ports.iter().map(|port| port.number).collect::<BTreeSet<_>>();
+        let (mut groups, taken): (Vec<_>, _) = (groups.into_values().collect(), numbers(&present));
+        groups.sort_by_cached_key(|group| numbers(group).difference(&taken).count());
+        groups
+    }
+
     /// Records what keeps marline from writing a Service's ports, or that nothing does.
-    pub fn note_port_obstacle(&mut self, service: &Service, obstacle: Option<Verdict>) -> Effects {
+    pub(crate) fn note_port_trouble(&mut self, service: &Service, trouble: PortTrouble) -> Effects {
         let mut effects = Effects::default();
         let Ok(Some((key, _))) = self.fleet_behind(service) else { return effects };
-        if let Some(fleet) = self.fleets.get_mut(&key).filter(|fleet| fleet.port_obstacle != obstacle) {
-            fleet.port_obstacle = obstacle;
+        if let Some(fleet) = self.fleets.get_mut(&key).filter(|fleet| fleet.troubles.ports != trouble) {
+            fleet.troubles.ports = trouble;
             fleet.contention.on_ports().for_each(|(_, tenant)| effects.report_on(tenant));
             effects.fleets.insert(key);
         }
@@ -75,15 +82,15 @@ impl Planner {
 
     fn wanted_ports(
         &self,
-        key: &Key,
-        fleet: &FleetPlan,
+        service: &Service,
         present: &BTreeSet<Port>,
         envoys: &impl Envoys,
-    ) -> BTreeSet<Port> {
+    ) -> Result<BTreeMap<Port, &Tenant>, Outdated> {
+        let Some((key, fleet)) = self.fleet_behind(service)? else { return Ok(BTreeMap::new()) };
         let is_wanted = |&(port, tenant): &(Port, &Tenant)| {
             let Some(plan) = self.tenants.get(tenant) else { return false };
             let mut outcomes =
-                plan.entries.iter().map(|entry| envoys.outcome(key, &tenant.site(&entry.listener.name)));
+                plan.entries.iter().map(|entry| envoys.outcome(&key, &tenant.site(&entry.listener.name)));
             // A new Service opens only once Envoy has bound all of its ports.
             let may_open = |outcome| {
                 outcome == Outcome::Accepted || (outcome == Outcome::Pending && present.contains(&port))
@@ -93,14 +100,26 @@ impl Planner {
         };
         let is_owners =
             |port: &Port| fleet.front.as_ref().is_ok_and(|front| front.existing.contains_key(port));
-        fleet
-            .contention
-            .on_ports()
-            .filter(is_wanted)
-            .map(|(port, _)| port)
-            .filter(|port| !is_owners(port))
-            .collect()
+        Ok(fleet.contention.on_ports().filter(is_wanted).filter(|(port, _)| !is_owners(port)).collect())
     }
+}
+
+/// A Service's ports, and as many of these as one write can add.
+pub(crate) fn with_ports<'a>(
+    service: &Service,
+    more: impl IntoIterator<Item = &'a Port>,
+) -> Vec<ServicePort> {
+    let ports = service_ports(service);
+    let mut next = ports.to_vec();
+    for &port in more {
+        let twin = next.iter().find(|other| other.port == i32::from(port.number));
+        // TCP and UDP of one number share a nodePort only if the second asks for the first's.
+        let awaits_twin = twin.is_some_and(|twin| twin.node_port.is_none() && !ports.contains(twin));
+        if !(awaits_twin && has_node_ports(service)) {
+            next.push(added(port, twin.and_then(|twin| twin.node_port)));
+        }
+    }
+    next
 }
 
 /// Whether marline has written to a Service, and so may have something to take back.

@@ -2,32 +2,41 @@
 
 use std::{cmp::Reverse, net::SocketAddr, time::Duration};
 
-use marline_api::listeners::{Backend, Listener, Protocol, Route, Timeout, TlsMode, Transport};
-use marline_xds::{self as xds, Action, Binding, Cluster, Handler, Site, Stream, UpstreamProtocol};
+use marline_api::listeners::{Backend, Listener, Protocol, Reason, Route, Timeout, TlsMode};
+use marline_xds::{
+    self as xds, Action, Binding, Cluster, Handler, Site, Stream, UpstreamProtocol, normalize_prefix,
+};
 
 use super::{
-    Certificates, Fault, Tenant,
-    backends::{self, Resolved},
+    Certificates, Fault, Source, Tenant,
+    backends::{self, Payload, Resolved},
+    exposure::Exposure,
+    flows,
     front::{Front, Seat},
-    tenant::Entry,
+    tenant::{Entry, Findings},
 };
 use crate::observed::Observed;
 
 const IDLE_TIMEOUT: Duration = Duration::from_hours(1);
-/// Each flow holds a socket, and a resolver starts a new flow for every query.
-const UDP_IDLE_TIMEOUT: Duration = Duration::from_mins(1);
 
-/// Builds the site of `entry`, and notes on it what is wrong with its references.
-pub(crate) fn build(
-    observed: &Observed,
-    certificates: &Certificates,
-    front: &Front,
-    tenant: &Tenant,
-    entry: &mut Entry,
-) -> Option<Site> {
+/// What a site is built from, besides its listener.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub observed: &'a Observed,
+    pub certificates: &'a Certificates,
+    pub front: &'a Front,
+    pub exposure: &'a Exposure,
+    pub tenant: &'a Tenant,
+    /// What each of its namespace's UDP listeners may have open.
+    pub flow_share: u32,
+}
+
+/// Builds the site of `entry`, and says what is wrong with it.
+pub(crate) fn build(context: Context<'_>, entry: &Entry) -> (Option<Site>, Findings) {
+    let Context { observed, certificates, front, exposure, tenant, flow_share } = context;
     let listener = &entry.listener;
-    let mut builder =
-        Builder { observed, front, tenant, listener, site: Site::default(), faults: Vec::new() };
+    let (site, faults) = (Site::default(), path_faults(listener));
+    let mut builder = Builder { observed, front, exposure, tenant, flow_share, listener, site, faults };
     let handler = builder.handler(certificates, entry);
     let is_whole = handler.is_some();
     if let Ok(seat) = entry.ruling.seat {
@@ -36,21 +45,76 @@ pub(crate) fn build(
         builder.bind(front.insecure, redirect);
     }
     let Builder { site, faults, .. } = builder;
-    entry.is_whole = is_whole;
-    entry.bad_reference = faults.into_iter().min_by_key(Fault::is_waiting);
-    (!site.bindings.is_empty()).then_some(site)
+    let (mut warnings, faults): (Vec<_>, Vec<_>) =
+        faults.into_iter().partition(|it| it.reason.warning().is_some());
+    warnings.sort_by_key(|warning| warning.reason);
+    warnings.dedup_by_key(|warning| warning.reason);
+    warnings.shrink_to_fit();
+    let sources = || Source::all_of(tenant.namespace(), listener).filter(|_| is_whole);
+    let findings = Findings {
+        bad_reference: faults.into_iter().min_by_key(Fault::is_waiting),
+        is_whole,
+        is_retained: sources().any(|source| certificates.is_retained(&source)),
+        warnings,
+        validities: sources()
+            .filter_map(|source| certificates.validity(&source).map(|it| (source, it)))
+            .collect(),
+    };
+    ((!site.bindings.is_empty()).then_some(site), findings)
 }
 
 /// Keeps the insecure port open, for health checks and for redirects to come.
-pub(crate) fn of_fleet(front: &Front) -> Option<Site> {
-    let address = SocketAddr::new(front.any_address(), front.insecure?.bound?);
-    Some(Site { bindings: vec![Binding { address, handler: Handler::RedirectPort }], clusters: Vec::new() })
+pub(crate) fn of_fleet(front: &Front, exposure: &Exposure) -> Option<Site> {
+    let binding = binding(front, exposure, front.insecure?, Handler::RedirectPort)?;
+    Some(Site { bindings: vec![binding], clusters: Vec::new() })
+}
+
+fn binding(front: &Front, exposure: &Exposure, seat: Seat, handler: Handler) -> Option<Binding> {
+    let address = SocketAddr::new(front.any_address(), seat.bound?);
+    let external_port = exposure.external_port(seat.port);
+    let is_http = matches!(handler, Handler::RedirectPort | Handler::Http { .. } | Handler::Https { .. });
+    let handler = if is_http && external_port != address.port() {
+        Handler::Behind { external_port, handler: handler.into() }
+    } else {
+        handler
+    };
+    Some(Binding { address, handler })
+}
+
+/// A listener's routes in the order in which they are tried, each with the path that it matches.
+fn by_length(listener: &Listener) -> Vec<(String, &Route)> {
+    let routes = listener.routes.iter().flatten();
+    let mut routes: Vec<_> = routes.map(|route| (normalize_prefix(&route.path_prefix), route)).collect();
+    routes.sort_by_key(|(path, route)| Reverse((path.len(), route.path_prefix.len())));
+    routes
+}
+
+fn path_faults(listener: &Listener) -> Vec<Fault> {
+    let (routes, mut faults) = (by_length(listener), Vec::new());
+    for (at, (path, Route { path_prefix, .. })) in routes.iter().enumerate() {
+        if path.contains('*') {
+            let message = format!(
+                "the * in pathPrefix {path_prefix} is literal, and matches only a *: \
+                 leave it out, as a prefix takes every path under it"
+            );
+            faults.push(Fault::new(Reason::LiteralAsterisk, message));
+        }
+        if let Some((_, first)) = routes[..at].iter().find(|(other, _)| other == path) {
+            let first = &first.path_prefix;
+            let message =
+                format!("pathPrefix {path_prefix} never matches, as {first} is the same path: remove one");
+            faults.push(Fault::new(Reason::DuplicatePath, message));
+        }
+    }
+    faults
 }
 
 struct Builder<'a> {
     observed: &'a Observed,
     front: &'a Front,
+    exposure: &'a Exposure,
     tenant: &'a Tenant,
+    flow_share: u32,
     listener: &'a Listener,
     site: Site,
     faults: Vec<Fault>,
@@ -58,11 +122,9 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn bind(&mut self, seat: Option<Seat>, handler: Option<Handler>) {
-        let address =
-            seat.and_then(|seat| seat.bound).map(|port| SocketAddr::new(self.front.any_address(), port));
-        self.site
-            .bindings
-            .extend(address.zip(handler).map(|(address, handler)| Binding { address, handler }));
+        let bound =
+            seat.zip(handler).and_then(|(seat, handler)| binding(self.front, self.exposure, seat, handler));
+        self.site.bindings.extend(bound);
     }
 
     /// `None` while a certificate is lacking: Envoy would hold up the whole port waiting for it.
@@ -105,20 +167,19 @@ impl Builder<'_> {
     }
 
     fn routes(&mut self, instead: impl Fn(&Route) -> Option<Action>) -> Vec<xds::Route> {
-        let mut routes: Vec<_> = self.listener.routes.iter().flatten().collect();
-        routes.sort_by_key(|route| Reverse(route.path_prefix.len()));
+        let routes = by_length(self.listener).into_iter().map(|(_, route)| route);
         let translate = |route: &Route| xds::Route {
             prefix: route.path_prefix.to_string(),
             action: instead(route).unwrap_or_else(|| self.forward(route)),
         };
-        routes.into_iter().map(translate).collect()
+        routes.map(translate).collect()
     }
 
     /// Routes share a cluster for each port of a Service.
     fn forward(&mut self, route: &Route) -> Action {
         let mut clusters = Vec::new();
         for backend in &route.backends {
-            let Some(resolved) = self.resolve(backend, Transport::Tcp) else { continue };
+            let Some(resolved) = self.resolve(backend, Payload::Requests) else { continue };
             let name = format!("{}/{}:{}", self.tenant.namespace(), backend.name, backend.port);
             if !self.site.clusters.iter().any(|cluster| cluster.name == name) {
                 let protocol = resolved.protocol;
@@ -142,26 +203,33 @@ impl Builder<'_> {
         let (listener, transport) = (self.listener, self.listener.protocol.transport());
         let backends = listener.backends.iter().flatten();
         let resolved: Vec<_> = backends
-            .filter_map(|backend| Some((self.resolve(backend, transport)?, backend.weight)))
+            .filter_map(|backend| Some((self.resolve(backend, Payload::Stream(transport))?, backend.weight)))
             .collect();
         let name = self.tenant.site(&listener.name).to_string();
         self.site.clusters.push(Cluster {
             name: name.clone(),
-            protocol: UpstreamProtocol::Plain,
+            protocol: match listener.protocol {
+                Protocol::Udp => UpstreamProtocol::Udp { max_flows: flows::limit(listener, self.flow_share) },
+                _ => UpstreamProtocol::Plain,
+            },
             endpoints: backends::weigh(&resolved),
         });
         Stream { cluster: name, idle_timeout: self.idle_timeout() }
     }
 
-    fn resolve(&mut self, backend: &Backend, transport: Transport) -> Option<Resolved> {
+    fn resolve(&mut self, backend: &Backend, payload: Payload) -> Option<Resolved> {
         let namespace = self.tenant.namespace();
         let resolved =
-            backends::resolve(self.observed, self.front, namespace, backend, transport, &mut self.faults);
+            backends::resolve(self.observed, self.front, namespace, backend, payload, &mut self.faults);
         resolved.filter(|_| backend.weight > 0)
     }
 
     fn idle_timeout(&self) -> Duration {
-        let default = if self.listener.protocol == Protocol::Udp { UDP_IDLE_TIMEOUT } else { IDLE_TIMEOUT };
+        let default = if self.listener.protocol == Protocol::Udp {
+            flows::idle_timeout(self.listener)
+        } else {
+            IDLE_TIMEOUT
+        };
         self.listener.idle_timeout.as_ref().map_or(default, Timeout::duration)
     }
 }

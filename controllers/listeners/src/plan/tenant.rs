@@ -5,9 +5,9 @@ use std::fmt;
 use kube::api::ObjectMeta;
 use marline_api::listeners::{Hostname, Listener, ListenerSet, Protocol, Reason};
 use marline_kit::Key;
-use marline_xds::SiteId;
+use marline_xds::{SiteId, Validity};
 
-use super::{Fault, front::Seat};
+use super::{Fault, Source, front::Seat};
 use crate::observed::{Observed, fleet_of};
 
 /// An object that claims ports and hostnames.
@@ -89,10 +89,21 @@ pub(crate) struct Entry {
     /// Its seat on a port of its own, if a grant covers that port, whatever else is wrong.
     pub may_hold_seat: Option<Seat>,
     pub ruling: Ruling,
-    /// The second stage's finding: what is wrong with its backends and certificates.
+    pub findings: Findings,
+}
+
+/// What the second stage found.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Findings {
+    /// The worst that is wrong with its backends and certificates.
     pub bad_reference: Option<Fault>,
     /// Whether Envoy is sent all of it. Without its certificate, it is not.
     pub is_whole: bool,
+    /// Whether it is served only by Envoys that kept a certificate from an earlier leader.
+    pub is_retained: bool,
+    /// The first for each reason.
+    pub warnings: Vec<Fault>,
+    pub validities: Vec<(Source, Validity)>,
 }
 
 impl Entry {
@@ -104,8 +115,7 @@ impl Entry {
             may_hold_hostname: false,
             may_hold_seat: None,
             ruling: Ruling::refused(undecided, Hold::default()),
-            bad_reference: None,
-            is_whole: false,
+            findings: Findings::default(),
         }
     }
 }
@@ -122,6 +132,8 @@ pub(crate) struct TenantPlan {
     /// What it held before, by listener name, until it has been ruled on.
     pub held: Option<Vec<(String, Hold)>>,
     pub terms: Terms,
+    /// The flows that each of its UDP listeners may have open.
+    pub flow_share: u32,
 }
 
 /// Whether a tenant may be served in part.
@@ -167,6 +179,7 @@ impl TenantPlan {
             entries: listeners.map(Entry::new).collect(),
             held: None,
             terms: Terms::EachAlone,
+            flow_share: 0,
         }
     }
 

@@ -7,6 +7,7 @@ use marline_xds::{Outcome, Report};
 use super::rejection;
 use crate::plan::{
     Envoys, Planner,
+    fault::warnings,
     fleet::{FLEET_SITE, FleetPlan},
     front::Front,
 };
@@ -29,7 +30,7 @@ impl Planner {
             Ok(front) => [
                 setup(plan, front),
                 trouble,
-                plan.port_obstacle.clone(),
+                plan.troubles.ports.obstacle.clone(),
                 dataplane(plan, &report, envoys.outcome(&key, FLEET_SITE)),
             ],
             Err(fault) => [Some(fault.verdict()), trouble, None, None],
@@ -39,7 +40,7 @@ impl Planner {
         let rejections = report.rejections.iter().take(MAX_REJECTIONS);
         Some(EnvoyFleetStatus {
             observed_generation: fleet.metadata.generation,
-            conditions: ready.readiness(),
+            conditions: [ready.readiness(), warnings(plan.exposure.address_fault())].concat(),
             address: plan.exposure.address(),
             load_balancer_class: plan.class.clone().filter(|_| plan.class_taken_by.is_none()),
             connected_envoys: report.envoys.try_into().ok(),

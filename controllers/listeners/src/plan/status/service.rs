@@ -4,16 +4,20 @@
 use k8s_openapi::api::core::v1::{
     LoadBalancerIngress, LoadBalancerStatus, PortStatus, Service, ServicePort, ServiceStatus,
 };
-use marline_api::{Condition, listeners::Reason};
+use marline_api::{
+    Condition,
+    listeners::{Reason, Warning},
+};
 use marline_kit::{Key, Verdict, condition};
 use marline_xds::Outcome;
 
-use super::{PORTS_ERROR, PROGRAMMED, Progress, SERVED, conditions, rejection_in};
+use super::{DOMAIN, PORTS_ERROR, PROGRAMMED, Progress, SERVED, conditions, rejection_in};
 use crate::{
     observed::class_of,
     plan::{
         Envoys, Fault, Planner, Tenant,
         balancer::{served_ports, service_ports},
+        fault::warnings,
         front::fleet_of_service,
         port::Port,
         record::{CLAIMED, Record},
@@ -76,6 +80,16 @@ fn withdraw(service: &Service, status: &mut ServiceStatus) {
     }
     put(status, SERVED, None);
     put(status, CLAIMED, None);
+    put_warnings(status, []);
+}
+
+fn put_warnings(status: &mut ServiceStatus, faults: impl IntoIterator<Item = Fault>) {
+    let present = warnings(faults);
+    for warning in [Warning::AddressAssigned, Warning::EndpointsReady].map(<&str>::from) {
+        let type_ = format!("{DOMAIN}{warning}");
+        let found = present.iter().find(|condition| condition.type_ == warning);
+        put(status, &type_, found.map(|found| Condition { type_: type_.clone(), ..found.clone() }));
+    }
 }
 
 fn serve(progress: &Progress<'_, impl Envoys>, service: &Service, status: &mut ServiceStatus) {
@@ -100,9 +114,15 @@ fn serve(progress: &Progress<'_, impl Envoys>, service: &Service, status: &mut S
     let waiting = ports
         .iter()
         .find_map(|(_, state)| if let State::NotYet(verdict) = state { Some(verdict.clone()) } else { None });
-    let bad_backend =
-        progress.plan.entries.iter().find_map(|entry| entry.bad_reference.as_ref()).map(Fault::verdict);
-    let served = (fault.as_ref().map(Fault::verdict).or(waiting).or(bad_backend))
+    let bad_backend = progress
+        .plan
+        .entries
+        .iter()
+        .find_map(|entry| entry.findings.bad_reference.as_ref())
+        .map(Fault::verdict);
+    // The address stays while the Envoys are gone, or DNS records would go with it.
+    let no_envoys = || progress.no_envoys(conditions(service).iter().find(|it| it.type_ == SERVED));
+    let served = (fault.as_ref().map(Fault::verdict).or_else(no_envoys).or(waiting).or(bad_backend))
         .unwrap_or_else(|| Verdict::working(Reason::Programmed, "Envoy serves every port"));
     let ports_error = match fault {
         Some(fault) => Some(condition(PORTS_ERROR, true, fault.reason, fault.message)),
@@ -119,6 +139,9 @@ fn serve(progress: &Progress<'_, impl Envoys>, service: &Service, status: &mut S
             holds.map(|(number, protocol)| Port { number, transport: protocol.transport() }).collect();
         put(status, CLAIMED, Record { class: class.into(), fleet, ports }.condition());
     }
+    let of_ports = progress.plan.entries.iter().flat_map(|entry| entry.findings.warnings.iter().cloned());
+    let no_address = progress.fleet.and_then(|fleet| fleet.exposure.address_fault());
+    put_warnings(status, of_ports.chain(no_address).filter(|_| is_open));
 }
 
 fn state(progress: &Progress<'_, impl Envoys>, service: &Service, port: &ServicePort) -> State {
@@ -152,7 +175,11 @@ fn state(progress: &Progress<'_, impl Envoys>, service: &Service, port: &Service
 
 /// What Envoy told an earlier leader of this port.
 fn remembered(plan: &TenantPlan, service: &Service, port: Port) -> Option<Outcome> {
-    if plan.terms == Terms::EachAlone && served_ports(service).contains(&port) {
+    // With no address there is no ingress to list the ports under.
+    let is_whole = conditions(service).iter().any(|it| it.type_ == SERVED && it.status == "True");
+    let was_served = served_ports(service).contains(&port)
+        || (is_whole && Record::of(service).is_some_and(|record| record.ports.contains(&port)));
+    if plan.terms == Terms::EachAlone && was_served {
         return Some(Outcome::Accepted);
     }
     let error = conditions(service).iter().find(|condition| condition.type_ == PORTS_ERROR)?;

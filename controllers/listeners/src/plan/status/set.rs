@@ -1,24 +1,33 @@
 //! The status of a ListenerSet.
 
-use marline_api::listeners::{Listener, ListenerSet, ListenerSetStatus, ListenerStatus, Protocol, Reason};
+use jiff::Timestamp;
+use marline_api::{
+    Condition,
+    listeners::{Listener, ListenerSet, ListenerSetStatus, ListenerStatus, Protocol, Reason},
+};
 use marline_kit::{Key, Verdict, condition};
 use marline_xds::Outcome;
 
 use super::{Progress, rejection_in};
-use crate::plan::{Envoys, Fault, Planner, Tenant, tenant::Entry};
+use crate::plan::{Envoys, Fault, Planner, Tenant, exposure::Exposure, fault::warnings, tenant::Entry};
 
 const PROGRAMMED: &str = "Programmed";
 
 impl Planner {
     /// What a ListenerSet's status should be.
-    pub fn set_status(&self, set: &ListenerSet, envoys: &impl Envoys) -> Option<ListenerSetStatus> {
+    pub fn set_status(
+        &self,
+        set: &ListenerSet,
+        envoys: &impl Envoys,
+        now: Timestamp,
+    ) -> Option<ListenerSetStatus> {
         let tenant = Tenant::Set(Key::of(set));
         let progress =
             self.progress(&tenant, envoys).filter(|progress| progress.plan.is_of(&set.metadata))?;
         let entries = &progress.plan.entries;
 
         let (listeners, troubles): (Vec<_>, Vec<_>) =
-            entries.iter().map(|entry| listener(&progress, set, entry)).unzip();
+            entries.iter().map(|entry| listener(&progress, set, entry, now)).unzip();
         let is_programmed = |listener: &&ListenerStatus| {
             listener
                 .conditions
@@ -31,15 +40,50 @@ impl Planner {
         let is_welcome = entries
             .iter()
             .any(|entry| !matches!(&entry.wanted, Err(fault) if fault.reason == Reason::NotAllowed));
+        let exposure = progress.fleet.filter(|_| is_welcome).map(|fleet| &fleet.exposure);
+        let of_listeners = entries.iter().flat_map(|entry| {
+            let name = &entry.listener.name;
+            warned(entry, now)
+                .map(move |it| Fault { message: format!("listener {name}: {}", it.message), ..it })
+        });
+        let warnings = warnings(of_listeners.chain(exposure.and_then(Exposure::address_fault)));
         Some(ListenerSetStatus {
             observed_generation: set.metadata.generation,
-            conditions: ready.readiness(),
+            conditions: [ready.readiness(), warnings].concat(),
             programmed: Some(programmed),
             fleet: progress.plan.fleet.as_ref().map(Key::to_string),
-            address: progress.fleet.filter(|_| is_welcome).and_then(|fleet| fleet.exposure.address()),
+            address: exposure.and_then(Exposure::address),
             listeners,
         })
     }
+
+    /// The next time at which one of a set's certificates becomes valid or expires.
+    pub(crate) fn next_certificate_date(&self, set: &Key, now: Timestamp) -> Option<Timestamp> {
+        let entries = &self.tenants.get(&Tenant::Set(set.clone()))?.entries;
+        let validities = entries.iter().flat_map(|entry| &entry.findings.validities);
+        let dates = validities.flat_map(|(_, it)| [it.not_before, it.not_after.saturating_add(1)]);
+        Timestamp::from_second(dates.filter(|&date| date > now.as_second()).min()?).ok()
+    }
+}
+
+/// What a listener that has its port is warned of.
+fn warned(entry: &Entry, now: Timestamp) -> impl Iterator<Item = Fault> {
+    let date = |second| Timestamp::from_second(second).unwrap_or(Timestamp::MAX);
+    let dated = entry.findings.validities.iter().filter_map(move |(source, validity)| {
+        if now.as_second() > validity.not_after {
+            let message =
+                format!("{source} has a certificate that expired at {}: renew it", date(validity.not_after));
+            return Some(Fault::new(Reason::CertificateExpired, message));
+        }
+        (now.as_second() < validity.not_before).then(|| {
+            let start = date(validity.not_before);
+            let message = format!(
+                "{source} has a certificate that is not valid before {start}: check its issuer's clock"
+            );
+            Fault::new(Reason::CertificateNotYetValid, message)
+        })
+    });
+    dated.chain(entry.findings.warnings.iter().cloned()).filter(|_| entry.ruling.seat.is_ok())
 }
 
 /// A listener's status, and the worst that is wrong with it.
@@ -47,6 +91,7 @@ fn listener(
     progress: &Progress<'_, impl Envoys>,
     set: &ListenerSet,
     entry: &Entry,
+    now: Timestamp,
 ) -> (ListenerStatus, Option<Verdict>) {
     let (name, hold) = (&entry.listener.name, &entry.ruling.hold);
     let seated = progress.seat(entry);
@@ -59,8 +104,14 @@ fn listener(
     };
     let accepted = or(refusal, Reason::Accepted, acceptance(progress, entry));
     let unrivalled = or(conflict, Reason::NoConflicts, "none found");
-    let resolved = or(entry.bad_reference.as_ref(), Reason::ResolvedRefs, "no fault found");
-    let programmed = progress.programmed(entry, remembered(set, entry));
+    let mut resolved = or(entry.findings.bad_reference.as_ref(), Reason::ResolvedRefs, "no fault found");
+    let mut programmed = progress.programmed(entry, remembered(set, entry));
+    if programmed.is_working() || programmed.is(Reason::Pending) {
+        programmed = progress.no_envoys(stored(set, entry).map(|(_, stored)| stored)).unwrap_or(programmed);
+    }
+    if entry.findings.is_retained && programmed.is_working() {
+        resolved.message += "; the running Envoys keep its last good version, but new Envoys will lack it";
+    }
 
     let open = seated.ok().and_then(|seat| progress.fleet?.exposure.ports.get(&seat.port));
     let status = ListenerStatus {
@@ -74,7 +125,10 @@ fn listener(
             condition("Conflicted", !unrivalled.is_working(), unrivalled.reason, unrivalled.message.clone()),
             resolved.condition("ResolvedRefs"),
             programmed.condition(PROGRAMMED),
-        ],
+        ]
+        .into_iter()
+        .chain(warnings(warned(entry, now)))
+        .collect(),
     };
     let worst =
         Verdict::worst([accepted, unrivalled, resolved, programmed]).filter(|worst| !worst.is_working());
@@ -96,12 +150,17 @@ fn acceptance(progress: &Progress<'_, impl Envoys>, entry: &Entry) -> &'static s
     }
 }
 
-/// What Envoy told an earlier leader of this same listener.
-fn remembered(set: &ListenerSet, entry: &Entry) -> Option<Outcome> {
+/// A listener's stored status, with its condition Programmed.
+fn stored<'a>(set: &'a ListenerSet, entry: &Entry) -> Option<(&'a ListenerStatus, &'a Condition)> {
     let status =
         set.status.as_ref().filter(|status| status.observed_generation == set.metadata.generation)?;
     let before = status.listeners.iter().find(|before| before.name == *entry.listener.name)?;
-    let programmed = before.conditions.iter().find(|condition| condition.type_ == PROGRAMMED)?;
+    Some((before, before.conditions.iter().find(|condition| condition.type_ == PROGRAMMED)?))
+}
+
+/// What Envoy told an earlier leader of this same listener.
+fn remembered(set: &ListenerSet, entry: &Entry) -> Option<Outcome> {
+    let (before, programmed) = stored(set, entry)?;
     let outcome =
         if programmed.status == "True" { Outcome::Accepted } else { rejection_in(&programmed.message)? };
     (before.port.zip(before.protocol) == entry.ruling.hold.port).then_some(outcome)

@@ -4,7 +4,7 @@ use marline_api::listeners::ListenerSet;
 use marline_kit::Key;
 use marline_xds::{Cause, Outcome, Report};
 
-use super::{CLASS, Scene, key};
+use super::{CLASS, NOW, Scene, key};
 use crate::plan::{Change, Envoys};
 
 struct Answering(Outcome);
@@ -29,12 +29,12 @@ fn a_restart_keeps_envoys_last_answer_until_the_set_is_edited() {
         scene.set("a/set", 0, &["HTTP a.test"]);
         scene.plan();
         let mut set = ListenerSet::clone(&scene.observed.sets.get(&key("a/set")).unwrap());
-        set.status = scene.planner.set_status(&set, &Answering(answer));
+        set.status = scene.planner.set_status(&set, &Answering(answer), NOW);
         let mut after_restart = |set: &ListenerSet| {
             scene.observed.sets.insert(set.clone());
             scene.restart();
             scene.plan();
-            scene.planner.set_status(set, &Answering(Outcome::Pending))
+            scene.planner.set_status(set, &Answering(Outcome::Pending), NOW)
         };
         assert_eq!(after_restart(&set), set.status);
         set.metadata.generation = Some(2);

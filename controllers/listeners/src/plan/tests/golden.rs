@@ -4,8 +4,9 @@ use std::fmt::Write;
 
 use k8s_openapi::api::core::v1::Service;
 use marline_api::Condition;
+use marline_xds::{FleetId, Xds};
 
-use super::{CLASS, OPEN, SHARED_PORTS, Scene, key};
+use super::{CLASS, OPEN, SHARED_PORTS, Scene, key, wire};
 
 fn write_conditions(text: &mut String, indent: &str, conditions: &[Condition]) {
     for Condition { type_, status, reason, message, .. } in conditions {
@@ -73,14 +74,22 @@ fn statuses() {
 }
 
 #[test]
-fn sites() {
-    let mut text = String::new();
-    for (id, site) in scene().sites {
-        writeln!(text, "{id}").unwrap();
-        site.bindings
-            .iter()
-            .for_each(|binding| writeln!(text, "  {}: {:?}", binding.address, binding.handler).unwrap());
-        site.clusters.iter().for_each(|cluster| writeln!(text, "  {cluster:?}").unwrap());
+fn xds() {
+    let mut scene = scene();
+    let listeners =
+        ["HTTPS *.a.test", "TLS db.a.test", "HTTP plain.a.test", "HTTP:5000", "HTTPS:5443 own.a.test"];
+    scene.tenant("a", &["10.0.2.1"]);
+    scene.set("a/site", 5, &listeners);
+    let through = "protocol: TLS, hostname: through.a.test, tls: {mode: Passthrough}, backends: [{name: app, port: 80}]";
+    scene.set_in_full("a/more", 6, &format!("{{name: through, {through}}}"));
+    scene.settle();
+
+    let (xds, fleet, mut text) = (Xds::default(), FleetId::new("edge", "envoy"), String::new());
+    xds.update(&fleet, scene.sites.into_iter().map(|(id, site)| (id, Some(site))));
+    for resource in xds.resources(&fleet) {
+        let content = resource.resource.unwrap();
+        let kind = content.type_url.rsplit('.').next().unwrap();
+        writeln!(text, "{kind} {}\n  {}", resource.name, wire::text(&content.value).unwrap()).unwrap();
     }
     insta::assert_snapshot!(text);
 }

@@ -5,6 +5,8 @@ mod golden;
 mod properties;
 mod services;
 mod table;
+mod warnings;
+mod wire;
 
 use std::collections::BTreeMap;
 
@@ -22,6 +24,8 @@ const SHARED_PORTS: &str =
     "ports: [{name: http, port: 80, targetPort: 8080}, {name: https, port: 443, targetPort: 8443}]";
 const OPEN: &str = "grants: [{namespaceSelector: {}, hostnames: ['*.test'], ports: ['1-65535']}]";
 const CLASS: &str = "loadBalancerClass: marline.dev/public";
+
+const NOW: jiff::Timestamp = jiff::Timestamp::constant(1_800_000_000, 0);
 
 /// A cluster with the fleet `edge/envoy`, whose Envoy accepts everything.
 struct Scene {
@@ -173,7 +177,7 @@ impl Scene {
         for _ in 0..20 {
             let effects = self.plan();
             for set in effects.sets.iter().filter_map(|key| self.observed.sets.get(key)) {
-                let status = Some(self.planner.set_status(&set, &Acknowledged).unwrap());
+                let status = Some(self.planner.set_status(&set, &Acknowledged, NOW).unwrap());
                 writes += usize::from(status != set.status);
                 self.observed.sets.insert(ListenerSet { status, ..(*set).clone() });
             }
@@ -207,8 +211,11 @@ impl Scene {
         self.settle();
         let status = self.observed.sets.get(&key(set)).unwrap().status.clone().unwrap();
         let verdict = |listener: &marline_api::listeners::ListenerStatus| {
-            let mut amiss =
-                listener.conditions.iter().filter(|it| (it.status == "True") == (it.type_ == "Conflicted"));
+            let mut amiss = listener
+                .conditions
+                .iter()
+                .take(4)
+                .filter(|it| (it.status == "True") == (it.type_ == "Conflicted"));
             amiss
                 .next()
                 .map_or_else(|| listener.port.unwrap().to_string(), |condition| condition.reason.clone())

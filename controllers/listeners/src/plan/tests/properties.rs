@@ -80,8 +80,12 @@ fn assert_no_collisions(scene: &Scene) {
     for (id, binding) in
         scene.sites.iter().flat_map(|(id, site)| site.bindings.iter().map(move |binding| (id, binding)))
     {
-        let (family, hostname) = match &binding.handler {
-            Handler::RedirectPort => continue,
+        let (family, hostname) = match if let Handler::Behind { handler, .. } = &binding.handler {
+            handler
+        } else {
+            &binding.handler
+        } {
+            Handler::RedirectPort | Handler::Behind { .. } => continue,
             Handler::Http { hostname, .. } => ("http", hostname.as_ref()),
             Handler::Https { hostname, .. } | Handler::Tls { hostname, .. } => ("tls", Some(hostname)),
             Handler::Tcp(_) => ("tcp", None),

@@ -211,7 +211,8 @@ fn a_wildcard_leaves_its_neighbours_names_alone() {
     scene.settle();
     scene.set("a/exact", 1, &["TLS db.a.test", "HTTPS:5000 other-port.a.test"]);
     scene.settle();
-    let Handler::Https { except, .. } = &scene.sites["a/wild/l0"].bindings[0].handler else { panic!() };
+    let Handler::Behind { handler, .. } = &scene.sites["a/wild/l0"].bindings[0].handler else { panic!() };
+    let Handler::Https { except, .. } = &**handler else { panic!() };
     assert_eq!(except, &["db.a.test"]);
 }
 

@@ -1,5 +1,7 @@
 //! The configuration that an Envoy starts with.
 
+mod overload;
+
 use std::{
     net::IpAddr,
     path::{Path, PathBuf},
@@ -8,6 +10,7 @@ use std::{
 
 use serde_json::{Value, json};
 
+pub use self::overload::Pod;
 use crate::{FleetId, SERVER_NAME, resource::Kind};
 
 const XDS_CLUSTER: &str = "marline-xds";
@@ -56,15 +59,25 @@ pub struct Bootstrap {
 }
 
 impl Bootstrap {
-    /// The bootstrap, as JSON.
+    /// The bootstrap for a pod of 1 GiB, as JSON.
     pub fn render(&self) -> String {
+        self.render_for(Pod::default())
+    }
+
+    /// The bootstrap, as JSON.
+    pub fn render_for(&self, pod: Pod) -> String {
         // An Envoy that gave up waiting would report itself ready with nothing to serve.
         let ads = json!({"ads": {}, "resource_api_version": "V3", "initial_fetch_timeout": "0s"});
         // Several tries may be needed to reach the one replica that serves.
         let retries = json!({"retry_back_off": {"base_interval": "0.1s", "max_interval": "1s"}});
         let bootstrap = json!({
             "node": {"id": self.fleet.to_string(), "cluster": self.fleet.to_string()},
-            "admin": {"address": {"pipe": {"path": self.admin_socket.to_string_lossy(), "mode": 0o600}}},
+            "admin": {
+                "address": {"pipe": {"path": self.admin_socket.to_string_lossy(), "mode": 0o600}},
+                "ignore_global_conn_limit": true,
+            },
+            "overload_manager": pod.overload_manager(),
+            "layered_runtime": pod.runtime(),
             "dynamic_resources": {
                 "ads_config": {
                     "api_type": "DELTA_GRPC",
@@ -79,7 +92,7 @@ impl Bootstrap {
             "deferred_stat_options": {"enable_deferred_creation_stats": true},
             "static_resources": {
                 "clusters": [self.xds_cluster()],
-                "listeners": Vec::from_iter(self.ready_port.map(ready_listener)),
+                "listeners": Vec::from_iter(self.ready_port.map(|port| ready_listener(port, pod))),
             },
         });
         format!("{bootstrap:#}")
@@ -165,14 +178,22 @@ impl Bootstrap {
 }
 
 /// Envoy accepts on no listener, this one included, until its first configuration is whole.
-fn ready_listener(port: u16) -> Value {
+fn ready_listener(port: u16, pod: Pod) -> Value {
+    // A socket for each family, since Envoy keeps a tenant's listener off this port only if their addresses are equal.
+    let on = |any| json!({"socket_address": {"address": any, "port_value": port}});
     json!({
         "name": "ready",
-        "address": {"socket_address": {"address": "0.0.0.0", "port_value": port}},
+        "address": on("0.0.0.0"),
+        "additional_addresses": Vec::from_iter(pod.has_ipv6.then(|| json!({"address": on("::")}))),
+        // An overloaded Envoy that turned unready would pass its load on to the others, and overload them too.
+        "ignore_global_conn_limit": true,
+        "bypass_overload_manager": true,
         "filter_chains": [{"filters": [{"name": "http", "typed_config": {
             "@type": type_url("envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"),
             "stat_prefix": "ready",
             "route_config": {},
+            "common_http_protocol_options": {"idle_timeout": "10s"},
+            "request_headers_timeout": "10s",
             "http_filters": [
                 // Unlike a route's fixed answer, this one follows the admin interface's /healthcheck/fail.
                 {"name": "health", "typed_config": {
