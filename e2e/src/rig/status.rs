@@ -11,11 +11,12 @@ use serde_json::Value;
 use super::eventually;
 
 /// Reasons for which an object waits on time or on someone else.
-const WAITING: [&str; 6] = [
+const WAITING: [&str; 7] = [
     "DependencyMissing",
     "Paused",
     "WriteRefused",
     "Pending",
+    "NoEnvoys",
     "AwaitingDataplane",
     "AwaitingRemoteDeclaration",
 ];

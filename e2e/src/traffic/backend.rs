@@ -4,7 +4,7 @@ use std::{
     convert::Infallible,
     net::{IpAddr, Ipv4Addr},
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicU32, Ordering},
     },
     time::Duration,
@@ -15,10 +15,12 @@ use http::{HeaderValue, Request, Response, StatusCode, header};
 use http_body_util::Full;
 use hyper::{
     body::{Bytes, Incoming},
-    server::conn::http1,
     service::service_fn,
 };
-use hyper_util::rt::TokioIo;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
@@ -41,8 +43,9 @@ const PORTS: [(&str, u16, u16, &str); 5] = [
 
 /// It runs until the job ends.
 ///
-/// - `http` answers with the name, and repeats the request's headers with `seen-` before each. `/slow` takes
-///   three seconds, and a WebSocket upgrade turns into `tcp`.
+/// - `http` speaks HTTP/1.1 and HTTP/2. It answers with the name, and repeats the request's target and headers
+///   with `seen-` before each. `/slow` takes three seconds, `/large` is 64 MiB, and a WebSocket upgrade turns
+///   into `tcp`.
 /// - `tcp` and `tls` answer each line, and `udp` each datagram, with the name, a space and what was sent.
 /// - `grpc` is [`grpc::serve`].
 #[derive(Clone)]
@@ -70,7 +73,12 @@ impl Backend {
         let [http, grpc, tcp, udp, _] = PORTS.map(|(_, _, port, _)| (address, port));
         backend.accept(TcpListener::bind(http).await?, |backend, stream| async move {
             let service = service_fn(|request| backend.clone().respond(request));
-            Ok(http1::Builder::new().serve_connection(TokioIo::new(stream), service).with_upgrades().await?)
+            let mut server = auto::Builder::new(TokioExecutor::new());
+            server.http1().max_headers(2000);
+            server
+                .serve_connection_with_upgrades(TokioIo::new(stream), service)
+                .await
+                .map_err(anyhow::Error::from_boxed)
         });
         backend.accept(TcpListener::bind(tcp).await?, Self::echo);
         tokio::spawn(grpc::serve(TcpListener::bind(grpc).await?, name.into()));
@@ -126,8 +134,14 @@ impl Backend {
         let mut response = Response::new(Full::from(self.name.to_string()));
         for (name, value) in request.headers() {
             if let Ok(seen) = header::HeaderName::try_from(format!("seen-{name}")) {
-                response.headers_mut().insert(seen, value.clone());
+                response.headers_mut().append(seen, value.clone());
             }
+        }
+        let target = HeaderValue::try_from(request.uri().to_string());
+        response.headers_mut().extend(target.map(|it| (header::HeaderName::from_static("seen-target"), it)));
+        if request.uri().path() == "/large" {
+            static LARGE: LazyLock<Bytes> = LazyLock::new(|| vec![0; 64 << 20].into());
+            *response.body_mut() = Full::new(LARGE.clone());
         }
         if request.uri().path().ends_with("/slow") {
             sleep(Duration::from_secs(3)).await;

@@ -12,7 +12,7 @@ use hyper::{
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::{ClientConfig, pki_types::CertificateDer};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     net::{TcpStream, UdpSocket},
     time::timeout,
 };
@@ -105,9 +105,23 @@ impl Connection {
             tokio::spawn(connection);
             return Ok(Http::Two(sender));
         }
-        let (sender, connection) = http1::handshake(io).await?;
+        let (sender, connection) = http1::Builder::new().max_headers(2000).handshake(io).await?;
         tokio::spawn(connection.with_upgrades());
         Ok(Http::One(sender))
+    }
+
+    /// Starts HTTP/2, agreed on or not.
+    pub async fn http2(self) -> Result<Http> {
+        Self { is_http2: true, ..self }.http().await
+    }
+
+    /// Sends a request exactly as written, and returns all that comes back before the connection is closed.
+    pub async fn exchange(mut self, request: &str) -> Result<String> {
+        self.stream.write_all(request.as_bytes()).await?;
+        self.stream.flush().await?;
+        let mut answer = String::new();
+        timeout(PATIENCE, self.stream.read_to_string(&mut answer)).await??;
+        Ok(answer)
     }
 
     /// The bytes themselves.
@@ -178,7 +192,8 @@ impl Http {
         Ok(Connection::over(TokioIo::new(hyper::upgrade::on(response).await?)))
     }
 
-    async fn send(
+    /// A GET whose body is left unread.
+    pub async fn send(
         &mut self,
         host: &str,
         path: &str,

@@ -40,10 +40,15 @@ impl Fleet {
 
     /// Starts an Envoy as its pod would, with the fleet's Secret and `marline envoy-bootstrap`.
     pub async fn start_envoy(&self, xds: SocketAddr) -> Result<Envoy> {
+        self.start_envoy_with(xds, &[]).await
+    }
+
+    /// [`Fleet::start_envoy`], with more flags for the bootstrap.
+    pub async fn start_envoy_with(&self, xds: SocketAddr, flags: &[&str]) -> Result<Envoy> {
         let folder = self.mount_secret().await?;
         let mut command = Command::new(Operator::binary()?);
         command.args(["envoy-bootstrap", "--fleet", &format!("{}/{}", self.namespace, self.name)]);
-        command.args(["--xds-address", &xds.to_string(), "--ready-port", "10900"]);
+        command.args(["--xds-address", &xds.to_string(), "--ready-port", "10900"]).args(flags);
         command.arg("--cert-dir").arg(&folder).arg("--sds-dir").arg(folder.with_extension("sds"));
         Envoy::start(&rig::write_file(&format!("{}-bootstrap.json", self.name), output(&mut command).await?)?)
             .await

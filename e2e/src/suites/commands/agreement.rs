@@ -87,9 +87,10 @@ async fn ensure_reported(cluster: &Cluster, report: &Value) -> Result<()> {
         for condition in parts.chain([status]).flat_map(|part| items(&part["conditions"])) {
             let is_bad_if_true =
                 ["Conflicted", "Stalled", "LoadBalancerPortsError"].contains(&text(&condition["type"]));
-            // `Invalid` only points at another condition.
-            let is_amiss =
-                (condition["status"] == "True") == is_bad_if_true && condition["reason"] != "Invalid";
+            // `Invalid` only points at another condition, and neither pods nor load balancers are in Git.
+            let is_unforeseeable =
+                ["Invalid", "NoReadyEndpoints", "AddressPending"].contains(&text(&condition["reason"]));
+            let is_amiss = (condition["status"] == "True") == is_bad_if_true && !is_unforeseeable;
             let finding = (name(&object), text(&condition["reason"]));
             ensure!(!is_amiss || findings.contains(&finding), "check did not foretell {finding:?}");
         }

@@ -37,7 +37,7 @@ const FAULTS: [(&str, &str, &str, &str); 11] = [
 ];
 
 pub async fn a_bad_listener_harms_only_itself() -> Result<()> {
-    let (mut world, mut envoy) =
+    let (world, mut envoy) =
         World::start(&format!("{OPEN}, backendCIDRs: [10.244.0.0/16, 127.0.0.0/8]")).await?;
     world.tenant("good", &["*.good.test"]).await?;
     world.tenant("bad", &["*.bad.test"]).await?;
@@ -81,13 +81,6 @@ pub async fn a_bad_listener_harms_only_itself() -> Result<()> {
     world.listener_is("bad/site", "unbindable", "Programmed=True Programmed").await?;
     world.answers(&[("tcp://fleet:5001", "bad")]).await?;
     a_bad_rotation_keeps_the_last_good_certificate(&world, &envoy).await?;
-
-    // Only the leader that saw the last good certificate can go on serving it.
-    let cut_short = Leaf { key: String::new(), ..world.ca.issue(&["*.bad.test"])? };
-    world.cluster.apply_object(&cut_short.secret("bad", "tls")).await?;
-    world.operator.restart().await?;
-    world.listener_is("bad/site", "sibling", "Programmed=False Invalid").await?;
-    world.answers(&[("https://sibling.bad.test", NOTHING), ("https://a.good.test", "good")]).await?;
     ensure!(!world.operator.log()?.contains("PRIVATE KEY"), "a key is in the log");
     Ok(())
 }

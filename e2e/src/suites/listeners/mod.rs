@@ -10,14 +10,23 @@ use crate::{
 };
 
 mod claims;
+mod clients;
 mod continuity;
 mod drain;
 mod fleet;
+mod floods;
+mod flows;
+mod forgery;
+mod honesty;
 mod isolation;
 mod keys;
+mod mutual_tls;
+mod node_ports;
 mod ports;
+mod retries;
 mod routing;
 mod services;
+mod start_up;
 mod world;
 mod xds;
 
@@ -30,7 +39,19 @@ pub fn suite() -> Suite {
             ports::every_row_of_the_port_table,
             routing::hosts_paths_and_protocols,
             isolation::a_bad_listener_harms_only_itself,
-            keys::every_kind_that_is_accepted_serves,
+            clients::ordinary_clients_are_served,
+            retries::what_is_safe_to_repeat_is_repeated,
+            forgery::a_client_cannot_say_who_it_is,
+            floods::envoy_stays_in_its_memory_and_serves_the_others => 400,
+            flows::dns_loses_nothing_beside_a_greedy_tenant => 400,
+            keys::marline_and_envoy_agree_on_every_file => 300,
+            mutual_tls::every_kind_of_client_key_works_unless_revoked,
+            honesty::what_may_not_work_is_said,
+            honesty::a_fleet_without_envoys_is_not_ready,
+            honesty::the_last_good_certificate_outlives_the_leader,
+            start_up::envoy_is_ready_only_with_all_its_configuration,
+            node_ports::a_spent_range_holds_up_only_the_ports_that_need_it,
+            node_ports::a_tenants_own_edits_are_no_fight,
             claims::grants_decide_and_then_the_holder_keeps,
             continuity::open_connections_survive,
             continuity::a_thousand_backend_switches_fail_no_request => 300,

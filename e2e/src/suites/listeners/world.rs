@@ -166,6 +166,17 @@ impl World {
         self.tcp(port).await?.tls(self.ca.client(None)?, server_name).await
     }
 
+    /// Waits until a set's own conditions are exactly these, each written as `Type=Status Reason`.
+    pub async fn conditions_are(&self, set: &str, expected: &[&str]) -> Result<ListenerSet> {
+        let (namespace, name) = split(set)?;
+        eventually(&format!("{set} has {expected:?}"), || async {
+            let set = self.cluster.namespaced::<ListenerSet>(namespace).get(name).await?;
+            let conditions = set.status.iter().flat_map(|status| &status.conditions);
+            same(&conditions.map(brief).collect::<Vec<_>>(), expected).map(|()| set.clone())
+        })
+        .await
+    }
+
     /// Uses a URL of scheme `http`, `https`, `tls`, `tcp` or `udp` on a new connection, through the fleet's
     /// Service. The answer is the name of the backend, or the [`traffic::Reply::summary`].
     pub async fn fetch(&self, url: &str) -> Result<String> {

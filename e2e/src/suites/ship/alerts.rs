@@ -1,9 +1,16 @@
 //! The alert rules, in a real Prometheus that scrapes a real operator.
 
-use std::{fs, net::SocketAddr, path::Path, process::Command};
+use std::{
+    fs,
+    net::SocketAddr,
+    path::Path,
+    process::Command,
+    time::{Duration, SystemTime},
+};
 
 use anyhow::{Context, Result, ensure};
 use marline_api::{cache::CacheTrackingPolicy, priority::PriorityNamespacePolicy};
+use rcgen::CertificateParams;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
@@ -16,6 +23,7 @@ use crate::{
         process::output,
         repo, wait_ready, wait_reason, write_file,
     },
+    traffic::Authority,
 };
 
 const PROMETHEUS: &str = "127.0.0.1:9090";
@@ -35,6 +43,13 @@ metadata: {name: extra, namespace: storefront}
 spec:
   fleet: {namespace: marline-system, name: envoy}
   listeners: [{name: taken, protocol: TCP, port: 5200, backends: [{name: shop, port: 5017}]}]
+";
+
+const UNSERVABLE: &str = "
+apiVersion: v1
+kind: Service
+metadata: {name: sctp, namespace: storefront}
+spec: {type: LoadBalancer, loadBalancerClass: marline.dev/public, ports: [{port: 5300, protocol: SCTP}]}
 ";
 
 /// Checks the shipped rules, and runs them without their delays. Also returns the alerts' names.
@@ -90,7 +105,7 @@ pub async fn each_alert_fires_and_clears() -> Result<()> {
     for sample in ["cache", "envoy-fleet", "listener-set"] {
         cluster.apply_path(&repo(&format!("config/samples/{sample}.yaml"))).await?;
     }
-    let _storefront = demo::listeners::start(&cluster, &operator).await?;
+    let storefront = demo::listeners::start(&cluster, &operator).await?;
     firing(&[]).await?;
 
     let squatter = TcpListener::bind("0.0.0.0:5200").await?;
@@ -102,6 +117,24 @@ pub async fn each_alert_fires_and_clears() -> Result<()> {
     .await?;
     drop(squatter);
     cluster.delete(DUPLICATE).await?;
+    firing(&[]).await?;
+
+    let mut params = CertificateParams::new(["another.example".to_owned()])?;
+    params.not_after = (SystemTime::now() + Duration::from_hours(24)).into();
+    cluster.apply_object(&Authority::new("any")?.sign(&params)?.secret("storefront", "shop-tls")).await?;
+    cluster.apply(UNSERVABLE).await?;
+    drop(storefront);
+    fired.extend(
+        firing(&[
+            ("MarlineNoEnvoys", "No Envoy of EnvoyFleet marline-system/envoy"),
+            ("MarlineCertificateExpiring", "Secret storefront/shop-tls expires soon"),
+            ("MarlineCertificateNotValid", "Clients refuse a certificate of ListenerSet storefront/shop"),
+            ("MarlineServiceNotServed", "Service storefront/sctp is not served whole: UnsupportedProtocol"),
+        ])
+        .await?,
+    );
+    cluster.delete(UNSERVABLE).await?;
+    let _storefront = demo::listeners::start(&cluster, &operator).await?;
     firing(&[]).await?;
 
     cluster.allow_denials();

@@ -13,10 +13,37 @@ fn status(generation: i64, conditions: &[(&str, &str)]) -> Value {
     json!({"observedGeneration": generation, "conditions": conditions})
 }
 
+async fn evaluate(object: &Value) -> Result<String> {
+    let settings = output(Command::new("kustomize").arg("build").arg(repo("config/argocd/health"))).await?;
+    let mut evaluate = Command::new("argocd");
+    evaluate.args(["admin", "settings", "resource-overrides", "health"]);
+    evaluate.arg(write_file("object.json", object.to_string())?);
+    output(evaluate.arg("--argocd-cm-path").arg(write_file("argocd-cm.yaml", settings)?)).await
+}
+
+pub async fn a_refused_service_is_degraded_even_with_an_address() -> Result<()> {
+    const ERROR: &str = "LoadBalancerPortsError";
+    let address = json!({"ingress": [{"ip": "192.0.2.1"}]});
+    let with = |type_, status, reason| json!({"loadBalancer": address, "conditions": [{"type": type_, "status": status, "reason": reason}]});
+    let table = [
+        ("ClusterIP", Value::Null, "Healthy"),
+        ("LoadBalancer", Value::Null, "Progressing"),
+        ("LoadBalancer", json!({"loadBalancer": address}), "Healthy"),
+        ("LoadBalancer", with(ERROR, "False", "Accepted"), "Healthy"),
+        ("LoadBalancer", with(ERROR, "True", "PortUnavailable"), "Degraded"),
+        ("LoadBalancer", with(ERROR, "True", "FleetNotFound"), "Progressing"),
+        ("LoadBalancer", with("marline.dev/Served", "False", "NoEnvoys"), "Progressing"),
+    ];
+    for (type_, status, health) in table {
+        let object = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "any"}, "spec": {"type": type_}, "status": status});
+        let verdict = evaluate(&object).await?;
+        ensure!(verdict.starts_with(&format!("STATUS: {health}\n")), "{object} gives {verdict}");
+    }
+    Ok(())
+}
+
 pub async fn each_kind_follows_the_status_table() -> Result<()> {
     const UNSEEN: &str = "marline has not seen this generation yet";
-    let settings = output(Command::new("kustomize").arg("build").arg(repo("config/argocd/health"))).await?;
-    let settings = write_file("argocd-cm.yaml", settings)?;
     let stalled = [("Ready", "False"), ("Stalled", "True")];
     let table = [
         (status(2, &[("Isolated", "False"), ("Ready", "True")]), "Healthy", "Why: the fix"),
@@ -33,13 +60,7 @@ pub async fn each_kind_follows_the_status_table() -> Result<()> {
                 "apiVersion": "marline.dev/v1alpha1", "kind": crd.spec.names.kind,
                 "metadata": {"name": "any", "generation": 2}, "status": status,
             });
-            let mut evaluate = Command::new("argocd");
-            evaluate.args(["admin", "settings", "resource-overrides", "health"]);
-            evaluate
-                .arg(write_file("object.json", object.to_string())?)
-                .arg("--argocd-cm-path")
-                .arg(&settings);
-            let verdict = output(&mut evaluate).await?;
+            let verdict = evaluate(&object).await?;
             ensure!(verdict == format!("STATUS: {health}\nMESSAGE: {message}\n"), "{object} gives {verdict}");
         }
     }

@@ -29,6 +29,7 @@ pub fn suites() -> Vec<Suite> {
                 sync::a_peering_follows_its_commits,
                 sync::the_operator_installs_from_git,
                 health::each_kind_follows_the_status_table,
+                health::a_refused_service_is_degraded_even_with_an_address,
             ],
         ),
         Suite::new(
