@@ -291,7 +291,7 @@ spec:
                   - status
                   - type
                   type: object
-                maxItems: 8
+                maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
                 - type

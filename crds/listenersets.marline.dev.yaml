@@ -67,6 +67,18 @@ spec:
                 items:
                   description: One port, or one hostname on a port.
                   properties:
+                    allowSourceCIDRs:
+                      description: "The networks that clients may come from. The fleet must know its clients' addresses. Omitted: any."
+                      items:
+                        maxLength: 49
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a CIDR with no host bits, such as 10.0.0.0/24 or fd00::/64
+                          rule: isCIDR(self) && cidr(self).ip() == cidr(self).masked().ip()
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
                     backends:
                       description: >-
                         Where connections or datagrams go, for TLS, TCP and UDP. Omit it for HTTP and
@@ -202,6 +214,9 @@ spec:
                       x-kubernetes-list-map-keys:
                       - pathPrefix
                       x-kubernetes-list-type: map
+                    sendProxyProtocol:
+                      description: "If true, each connection to a backend starts with a PROXY header of version 2, which has the client's address. For TCP and TLS. Omitted: false."
+                      type: boolean
                     tls:
                       description: The certificate, for HTTPS and TLS. Omit it for the other protocols.
                       properties:
@@ -262,6 +277,11 @@ spec:
                       TLS, TCP and UDP listeners need backends; HTTP and HTTPS listeners put them
                       under routes
                     rule: has(self.backends) != (self.protocol in ['HTTP', 'HTTPS'])
+                  - fieldPath: .sendProxyProtocol
+                    message: >-
+                      only TCP and TLS listeners can send a PROXY header; HTTP backends get
+                      x-forwarded-for
+                    rule: "!self.?sendProxyProtocol.orValue(false) || self.protocol in ['TCP', 'TLS']"
                 maxItems: 64
                 minItems: 1
                 type: array
@@ -325,7 +345,7 @@ spec:
                   - status
                   - type
                   type: object
-                maxItems: 8
+                maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -381,7 +401,7 @@ spec:
                         - status
                         - type
                         type: object
-                      maxItems: 8
+                      maxItems: 32
                       type: array
                       x-kubernetes-list-map-keys:
                       - type

@@ -314,7 +314,7 @@ spec:
                   - status
                   - type
                   type: object
-                maxItems: 8
+                maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
                 - type
@@ -396,7 +396,7 @@ spec:
                         - status
                         - type
                         type: object
-                      maxItems: 8
+                      maxItems: 32
                       type: array
                       x-kubernetes-list-map-keys:
                       - type

@@ -47,3 +47,65 @@
 - name: a backend range with host bits
   spec: {serviceName: envoy, backendCIDRs: [10.244.0.1/16]}
   refused: spec.backendCIDRs[0]
+- name: Envoys and nothing else
+  spec: {envoys: {}}
+- name: every field of the Envoys and their traffic
+  spec:
+    envoys:
+      replicas: 3
+      resources: {requests: {cpu: 500m, memory: 256Mi}, limits: {cpu: 2, memory: 2Gi}}
+      service: {type: NodePort, annotations: {example.com/pool: public}, externalTrafficPolicy: Local}
+      image: registry.example.com/envoy:v1.40.2
+      imagePullSecrets: [{name: registry}]
+      nodeSelector: {example.com/role: edge}
+      tolerations: [{key: edge, operator: Exists}]
+      affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: Exists}]}]}}}
+      topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: DoNotSchedule}]
+      priorityClassName: edge
+      podLabels: {team: platform}
+      podAnnotations: {example.com/note: "two\nlines"}
+      drainTime: 5m
+    traffic:
+      accessLog: {format: Text}
+      clientAddress: {proxyProtocolFrom: [10.20.0.0/24], forwardedHeadersFrom: ["2001:db8::/32"]}
+      tracing: {endpoint: "otel-collector.observability:4317", samplePercent: 0.5}
+      tlsShards: 256
+- name: too little memory
+  spec: {envoys: {resources: {limits: {memory: 64Mi}}}}
+  refused: spec.envoys.resources.limits
+- name: a request above its limit
+  spec: {envoys: {resources: {requests: {cpu: "1.5"}, limits: {cpu: 1}}}}
+  refused: spec.envoys.resources.requests
+- name: memory in millibytes
+  spec: {envoys: {resources: {limits: {memory: 512m}}}}
+  refused: spec.envoys.resources.limits.memory
+- name: a label that would leave the selector
+  spec: {envoys: {podLabels: {marline.dev/envoys: other}}}
+  refused: spec.envoys.podLabels
+- name: a drain too short to move flows
+  spec: {envoys: {drainTime: 5s}}
+  refused: spec.envoys.drainTime
+- name: an image with a flag in it
+  spec: {envoys: {image: "envoy --help"}}
+  refused: spec.envoys.image
+- name: a traffic policy with no nodes
+  spec: {envoys: {service: {type: ClusterIP, externalTrafficPolicy: Local}}}
+  refused: spec.envoys.service.externalTrafficPolicy
+- name: an ExternalName
+  spec: {envoys: {service: {type: ExternalName}}}
+  refused: spec.envoys.service.type
+- name: an unknown log format
+  spec: {envoys: {}, traffic: {accessLog: {format: json}}}
+  refused: spec.traffic.accessLog.format
+- name: a proxy with host bits
+  spec: {envoys: {}, traffic: {clientAddress: {proxyProtocolFrom: [10.0.0.1/8]}}}
+  refused: spec.traffic.clientAddress.proxyProtocolFrom[0]
+- name: a collector as a URL
+  spec: {envoys: {}, traffic: {tracing: {endpoint: "http://otel:4317"}}}
+  refused: spec.traffic.tracing.endpoint
+- name: more than every request
+  spec: {envoys: {}, traffic: {tracing: {endpoint: "otel:4317", samplePercent: 101}}}
+  refused: spec.traffic.tracing.samplePercent
+- name: no shards
+  spec: {envoys: {}, traffic: {tlsShards: 0}}
+  refused: spec.traffic.tlsShards

@@ -158,3 +158,14 @@
     fleet: {name: envoy}
     listeners: [{name: a, protocol: TCP, port: 5000, backends: [{name: a, port: 80}, {name: a, port: 80}]}]
   refused: spec.listeners[0].backends
+- name: sources, and a PROXY header
+  spec: {fleet: {name: envoy}, listeners: [{name: a, protocol: TCP, port: 5000, backends: [{name: a, port: 1}], allowSourceCIDRs: [192.0.2.0/24, "2001:db8::/32"], sendProxyProtocol: true}]}
+- name: no sources, which would read as any
+  spec: {fleet: {name: envoy}, listeners: [{name: a, protocol: TCP, port: 5000, backends: [{name: a, port: 1}], allowSourceCIDRs: []}]}
+  refused: spec.listeners[0].allowSourceCIDRs
+- name: a source with no prefix length
+  spec: {fleet: {name: envoy}, listeners: [{name: a, protocol: TCP, port: 5000, backends: [{name: a, port: 1}], allowSourceCIDRs: [192.0.2.1]}]}
+  refused: spec.listeners[0].allowSourceCIDRs[0]
+- name: a PROXY header on UDP
+  spec: {fleet: {name: envoy}, listeners: [{name: a, protocol: UDP, port: 5000, backends: [{name: a, port: 1}], sendProxyProtocol: true}]}
+  refused: spec.listeners[0].sendProxyProtocol

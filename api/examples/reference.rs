@@ -55,6 +55,10 @@ fn rows(prefix: &str, parent: &JSONSchemaProps, lines: &mut Vec<String>) {
         lines.push(format!("| `{prefix}{name}` | {}{required} | {} |", type_of(field), meaning(field)));
         match items(field) {
             Some(_) if name == "conditions" => {}
+            _ if field
+                .description
+                .as_deref()
+                .is_some_and(|text| text.starts_with(marline_api::AS_IN_A_POD)) => {}
             Some(item) => rows(&format!("{prefix}{name}[]."), item, lines),
             None => rows(&format!("{prefix}{name}."), field, lines),
         }

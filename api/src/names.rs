@@ -91,6 +91,17 @@ checked_string!(
     grammar = "lower-case letters, digits and inner hyphens"
 );
 
+impl DnsLabel {
+    /// Stands for a field that was left out, where a released Rust type has no `Option`.
+    pub(crate) fn omitted() -> Self {
+        Self(String::new())
+    }
+
+    pub(crate) fn is_omitted(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
 checked_string!(
     /// A DNS subdomain, as most objects are named.
     ObjectName,

@@ -43,6 +43,7 @@ spec:
             - --sds-dir=/config
             - --admin-socket=/config/admin.sock
             - --ready-port=10900
+            - --metrics-port=10901
             - --output=/config/bootstrap.json
           env:
             - name: MARLINE_ENVOY_MEMORY
@@ -63,11 +64,12 @@ spec:
           image: envoyproxy/envoy:distroless-v1.40.2
           restartPolicy: Always
           command: [/usr/local/bin/envoy]
-          args: [--config-path, /config/bootstrap.json, --concurrency, "2", --disable-hot-restart]
+          args: [--config-path, /config/bootstrap.json, --concurrency, "2", --disable-hot-restart, --file-flush-interval-msec, "1000"]
           ports:
             - {name: http, containerPort: 10080}
             - {name: https, containerPort: 10443}
             - {name: ready, containerPort: 10900}
+            - {name: metrics, containerPort: 10901}
           # No liveness probe: an Envoy that restarts while marline is away has nothing to serve.
           readinessProbe:
             # Three failures must fit well within the drain's --handover.

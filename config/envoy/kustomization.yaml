@@ -1,4 +1,4 @@
-# One fleet of Envoys. See docs/fleets.md.
+# One fleet of Envoys. See docs/envoys.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -33,6 +33,10 @@ spec:
         - name: marline
           image: marline:0.1.0
           args: [run]
+          # For the Envoys that marline runs. Kustomize's `images` changes these too.
+          env:
+            - {name: MARLINE_SELF_IMAGE, value: "marline:0.1.0"}
+            - {name: MARLINE_ENVOY_IMAGE, value: "envoyproxy/envoy:distroless-v1.40.2"}
           ports:
             - {name: http, containerPort: 8080}
             - {name: webhook, containerPort: 9443}

@@ -3,3 +3,5 @@ kind: Kustomization
 resources:
   - deployment.yaml
   - services.yaml
+configurations:
+  - images.yaml

@@ -1,4 +1,4 @@
-# Only the holder of the Lease answers; Envoy dials again until it reaches that one.
+# Every replica serves xDS.
 apiVersion: v1
 kind: Service
 metadata:

@@ -88,4 +88,4 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: No replica of marline holds the Lease, or none is scraped
-            description: The network stays as it is, but no change reaches it, and Envoy's endpoints grow stale.
+            description: The network stays as it is, and no link, port or status changes.

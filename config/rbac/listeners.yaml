@@ -31,6 +31,20 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [create, patch, delete]
+  # Each fleet's -claims ConfigMap, which records the ports that its Services hold.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create, patch, delete]
+  # The Envoys of a fleet with spec.envoys.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [create, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

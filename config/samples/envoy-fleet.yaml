@@ -22,6 +22,8 @@ spec:
   # List UDP only if your load balancer carries it beside TCP.
   protocols: [TCP, UDP]
   loadBalancerClass: marline.dev/public
+  traffic:
+    accessLog: {format: JSON}
   grants:
     - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: storefront}}
       hostnames: ["*.shop.example.com"]

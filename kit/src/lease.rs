@@ -4,14 +4,14 @@
 //! before it sent its last renewal and stops a fifth early, so the two never overlap, whatever the
 //! machines' wall clocks say.
 
-use std::time::Duration;
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
 use kube::{
-    Api, Client,
+    Api, Client, ResourceExt,
     api::{ObjectMeta, PostParams},
 };
 use tokio::{
@@ -22,6 +22,18 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use crate::{Error, absence, cause};
+
+/// Where the holder takes the other replicas' calls. Its name comes first, since an older release that takes the
+/// Lease over leaves the annotation as it is.
+const ADDRESS: &str = "marline.dev/leader-address";
+
+/// The addresses at which replicas find each other.
+#[derive(Default)]
+pub(crate) struct Addresses {
+    pub own: watch::Sender<Option<SocketAddr>>,
+    /// `None` unless another replica leads.
+    pub leader: watch::Sender<Option<SocketAddr>>,
+}
 
 /// Which Lease, and for how long at a time.
 #[derive(Debug, Clone)]
@@ -89,13 +101,17 @@ pub(crate) struct Elector {
     until: watch::Sender<Option<Instant>>,
     /// The Lease as last read or written, and when that version was first seen.
     seen: Option<(Lease, Instant)>,
+    pub addresses: Arc<Addresses>,
 }
 
 impl Elector {
     pub(crate) fn new(client: Client, settings: LeaseSettings, identity: String) -> (Self, Leadership) {
         let (until, leadership) = watch::channel(None);
         let api = Api::namespaced(client, &settings.namespace);
-        (Self { api, settings, identity, until, seen: None }, Leadership(leadership))
+        (
+            Self { api, settings, identity, until, seen: None, addresses: Arc::default() },
+            Leadership(leadership),
+        )
     }
 
     /// Contends until `stop`, then hands the Lease back.
@@ -143,6 +159,7 @@ impl Elector {
             && self.belongs_to_a_rival(lease)
         {
             self.step_down();
+            self.note_leader(address_of(lease));
             return Ok(());
         }
         let written = match current {
@@ -163,6 +180,7 @@ impl Elector {
             Err(error) => return Err(self.failure(error)),
         };
         self.seen = Some((written, started));
+        self.note_leader(None);
         if self.until.send_replace(Some(started + self.settings.duration * 4 / 5)).is_none() {
             info!(identity = self.identity, "leading");
         }
@@ -194,7 +212,14 @@ impl Elector {
             && since.elapsed() < seconds.map_or(self.settings.duration, Duration::from_secs)
     }
 
-    fn claim(&self, lease: Lease) -> Lease {
+    fn note_leader(&self, address: Option<SocketAddr>) {
+        self.addresses.leader.send_if_modified(|known| std::mem::replace(known, address) != address);
+    }
+
+    fn claim(&self, mut lease: Lease) -> Lease {
+        if let Some(address) = *self.addresses.own.borrow() {
+            lease.annotations_mut().insert(ADDRESS.into(), format!("{} {address}", self.identity));
+        }
         let now = Some(MicroTime(jiff::Timestamp::now()));
         let mut spec = lease.spec.unwrap_or_default();
         if spec.holder_identity.as_ref() != Some(&self.identity) {
@@ -227,6 +252,14 @@ impl Elector {
             warn!("could not release the Lease; the next leader will wait for it to expire");
         }
     }
+}
+
+fn address_of(lease: &Lease) -> Option<SocketAddr> {
+    let (writer, address) = lease.annotations().get(ADDRESS)?.rsplit_once(' ')?;
+    address
+        .parse()
+        .ok()
+        .filter(|_| lease.spec.as_ref().and_then(|it| it.holder_identity.as_deref()) == Some(writer))
 }
 
 #[cfg(test)]

@@ -2,6 +2,7 @@
 
 use std::{
     hash::{BuildHasher, RandomState},
+    net::SocketAddr,
     panic::AssertUnwindSafe,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -17,7 +18,11 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::{info, warn};
 
-use crate::{Error, Leadership, LeaseSettings, Writer, lease::Elector, telemetry};
+use crate::{
+    Error, Leadership, LeaseSettings, Writer,
+    lease::{Addresses, Elector},
+    telemetry,
+};
 
 /// Leaves time to release the Lease within a pod's default grace period of 30 s.
 const DRAIN: Duration = Duration::from_secs(20);
@@ -51,6 +56,7 @@ struct Shared {
     namespace: String,
     identity: String,
     leadership: Leadership,
+    addresses: Arc<Addresses>,
     checks: Mutex<Vec<Check>>,
     workers: TaskTracker,
     stopping: CancellationToken,
@@ -95,6 +101,7 @@ impl Runtime {
             namespace,
             identity,
             leadership,
+            addresses: elector.addresses.clone(),
             checks: Mutex::default(),
             workers: TaskTracker::new(),
             stopping: CancellationToken::new(),
@@ -117,6 +124,13 @@ impl Runtime {
     /// Whether this replica leads.
     pub fn leadership(&self) -> Leadership {
         self.0.leadership.clone()
+    }
+
+    /// Says where other replicas reach this one while it leads, from the next renewal of the Lease on. Returns
+    /// what the leader has said, while that is another replica.
+    pub fn advertise(&self, address: SocketAddr) -> tokio::sync::watch::Receiver<Option<SocketAddr>> {
+        self.0.addresses.own.send_replace(Some(address));
+        self.0.addresses.leader.subscribe()
     }
 
     /// A writer under a field manager. Use one manager per purpose: a shared one erases its own fields.

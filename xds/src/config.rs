@@ -1,4 +1,4 @@
-//! The resources of one fleet, kept up to date one site at a time.
+//! The resources of one fleet, kept up to date one fragment at a time.
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet, hash_map},
@@ -6,19 +6,21 @@ use std::{
 };
 
 use crate::{
-    SiteId,
-    resource::{Key, Kind, Resource, Version},
-    translate::{self, Parts, Role, Share, Socket},
+    Update,
+    bootstrap::Revision,
+    model::FragmentId,
+    resource::{Key, Kind, Name, Resource, Version},
+    translate::{self, Parts, Role, Share, Socket, is_internal},
 };
 
-/// What an Envoy must hold to serve a site as it now is.
+/// What an Envoy must hold to serve a fragment as it now is.
 #[derive(Debug)]
 pub(crate) struct Needs {
-    pub site: SiteId,
-    pub keys: Vec<Key>,
+    pub fragment: FragmentId,
+    pub keys: Box<[Key]>,
     /// Secrets that are not on offer, and that it must have kept.
     pub retained: Box<[Key]>,
-    /// Covers the site's own content but for its endpoints, which change too often to report on.
+    /// Covers the fragment's own content but for its endpoints, which change too often to report on.
     pub version: Version,
 }
 
@@ -26,17 +28,24 @@ pub(crate) struct Needs {
 #[derive(Clone, Default)]
 pub(crate) struct Dirty {
     pub keys: HashSet<Key>,
-    pub sites: HashSet<SiteId>,
+    pub fragments: HashSet<FragmentId>,
 }
 
 #[derive(Default)]
 pub(crate) struct Config {
-    sites: HashMap<SiteId, Placed>,
-    /// What sites bring along: clusters, endpoints, secrets and their own route tables.
+    fragments: HashMap<FragmentId, Placed>,
+    /// What fragments bring along: clusters, secrets and their own route tables.
     brought: HashMap<Key, Entry>,
-    sockets: HashMap<Socket, BTreeMap<SiteId, Share>>,
+    sockets: HashMap<Socket, BTreeMap<FragmentId, Share>>,
     /// What is put together from the shares of a socket.
     assembled: HashMap<Key, Arc<Resource>>,
+    /// What an Envoy from an outdated bootstrap gets in its place.
+    for_outdated: HashMap<Key, Arc<Resource>>,
+    /// The keys of both, for each socket.
+    assembled_keys: HashMap<Socket, Vec<Key>>,
+    endpoints: HashMap<Name, Arc<Resource>>,
+    /// The secrets whose offered version an Envoy refused.
+    refused: HashSet<Key>,
 }
 
 struct Placed {
@@ -47,53 +56,67 @@ struct Placed {
 struct Entry {
     offered: Arc<Resource>,
     users: usize,
-    /// Whether an Envoy refused `offered`. Only secrets are treated so.
-    refused: bool,
     /// The secret that `offered` replaced.
     fallback: Option<Arc<Resource>>,
 }
 
-impl Entry {
-    fn served(&self) -> Option<&Arc<Resource>> {
-        if self.refused { self.fallback.as_ref() } else { Some(&self.offered) }
-    }
-}
-
 impl Config {
     pub fn is_empty(&self) -> bool {
-        self.sites.is_empty()
+        self.fragments.is_empty() && self.endpoints.is_empty()
     }
 
-    pub fn get(&self, key: &Key) -> Option<&Arc<Resource>> {
-        self.assembled.get(key).or_else(|| self.brought.get(key)?.served())
+    pub fn get(&self, key: &Key, revision: Revision) -> Option<&Arc<Resource>> {
+        if revision == Revision::Outdated && (is_internal(&key.name) || self.for_outdated.contains_key(key)) {
+            return self.for_outdated.get(key);
+        }
+        let apart = || self.endpoints.get(&key.name).filter(|_| key.kind == Kind::Endpoints);
+        self.assembled.get(key).or_else(apart).or_else(|| self.served(key))
     }
 
-    pub fn needs(&self, site: &str) -> Option<&Arc<Needs>> {
-        self.sites.get(site).map(|placed| &placed.needs)
+    fn served(&self, key: &Key) -> Option<&Arc<Resource>> {
+        let entry = self.brought.get(key)?;
+        if self.is_refused(key) { entry.fallback.as_ref() } else { Some(&entry.offered) }
+    }
+
+    pub fn needs(&self, fragment: &str) -> Option<&Arc<Needs>> {
+        self.fragments.get(fragment).map(|placed| &placed.needs)
     }
 
     pub fn everything(&self) -> Dirty {
         Dirty {
-            keys: self.brought.keys().chain(self.assembled.keys()).cloned().collect(),
-            sites: self.sites.keys().cloned().collect(),
+            keys: self
+                .brought
+                .keys()
+                .chain(self.assembled.keys())
+                .chain(self.endpoints.values().map(|it| &it.key))
+                .cloned()
+                .collect(),
+            fragments: self.fragments.keys().cloned().collect(),
         }
     }
 
     pub fn is_refused(&self, key: &Key) -> bool {
-        self.brought.get(key).is_some_and(|entry| entry.refused)
+        self.refused.contains(key)
     }
 
     pub fn refused(&self) -> impl Iterator<Item = &Key> {
-        self.brought.iter().filter(|(_, entry)| entry.refused).map(|(key, _)| key)
+        self.refused.iter()
     }
 
-    /// Replaces or removes sites, all at once.
-    pub fn update(&mut self, sites: impl IntoIterator<Item = (SiteId, Option<Parts>)>) -> Dirty {
+    /// Replaces or removes fragments, all at once.
+    pub fn update(&mut self, Update { fragments, endpoints, .. }: Update) -> Dirty {
         let mut dirty = Dirty::default();
+        for (name, new) in endpoints {
+            let old = match &new {
+                Some(new) => self.endpoints.insert(name.clone(), new.clone()),
+                None => self.endpoints.remove(&name),
+            };
+            dirty.keys.extend((old != new).then_some(Key { kind: Kind::Endpoints, name }));
+        }
         let mut sockets = HashSet::new();
         let mut released = Vec::new();
-        for (id, parts) in sites {
-            let old = self.sites.remove(&id);
+        for (id, parts) in fragments {
+            let old = self.fragments.remove(&id);
             let new = parts.map(|parts| self.place(&id, parts, &mut dirty, &mut sockets));
             let kept = new.as_ref().map_or(&[][..], |new| &new.sockets);
             for socket in old.iter().flat_map(|old| &old.sockets).filter(|socket| !kept.contains(socket)) {
@@ -101,12 +124,12 @@ impl Config {
                 sockets.insert(*socket);
             }
             if old.as_ref().map(|old| old.needs.version) != new.as_ref().map(|new| new.needs.version) {
-                dirty.sites.insert(id.clone());
+                dirty.fragments.insert(id.clone());
             }
             released.extend(old);
-            self.sites.extend(new.map(|new| (id, new)));
+            self.fragments.extend(new.map(|new| (id, new)));
         }
-        // Last, so that a resource which passes from one site to another is never gone in between.
+        // Last, so that a resource which passes from one fragment to another is never gone in between.
         for key in released.iter().flat_map(|old| &old.needs.keys) {
             self.release(key, &mut dirty);
         }
@@ -122,14 +145,15 @@ impl Config {
         let mut dirty = Dirty::default();
         let Some(entry) = self.brought.get_mut(&secret.key) else { return dirty };
         if *entry.offered == *secret {
-            entry.refused = true;
+            self.refused.insert(secret.key.clone());
         }
         entry.fallback.take_if(|fallback| **fallback == *secret);
         dirty.keys.insert(secret.key.clone());
         let users: Vec<_> =
-            self.sites.values().filter(|site| site.needs.keys.contains(&secret.key)).collect();
-        dirty.sites.extend(users.iter().map(|site| site.needs.site.clone()));
-        let sockets: HashSet<_> = users.iter().flat_map(|site| site.sockets.iter().copied()).collect();
+            self.fragments.values().filter(|fragment| fragment.needs.keys.contains(&secret.key)).collect();
+        dirty.fragments.extend(users.iter().map(|fragment| fragment.needs.fragment.clone()));
+        let sockets: HashSet<_> =
+            users.iter().flat_map(|fragment| fragment.sockets.iter().copied()).collect();
         for socket in sockets {
             self.assemble(socket, &mut dirty);
         }
@@ -138,7 +162,7 @@ impl Config {
 
     fn place(
         &mut self,
-        id: &SiteId,
+        id: &FragmentId,
         parts: Parts,
         dirty: &mut Dirty,
         changed: &mut HashSet<Socket>,
@@ -151,25 +175,27 @@ impl Config {
             keys.push(self.retain(resource, dirty));
         }
         for (socket, share) in parts.shares {
-            versions.extend([Version::of(socket.name().as_bytes()), share.content.version]);
-            keys.push(socket.key(Kind::Listener));
-            if matches!(share.role, Role::VirtualHost | Role::RedirectPort) {
-                keys.push(socket.key(Kind::Routes));
-            }
+            let listeners: Vec<_> = translate::listeners_of(socket, &share).collect();
+            versions.extend(
+                listeners.iter().map(|key| Version::of(key.name.as_bytes())).chain([share.content.version]),
+            );
+            let table = matches!(share.role, Role::VirtualHost | Role::Redirect(..) | Role::RedirectPort);
+            // Thousands of fragments name the same few, and share one copy of each name.
+            let known = |key| self.assembled.get_key_value(&key).map_or(key, |(known, _)| known.clone());
+            keys.extend(listeners.into_iter().chain(table.then(|| socket.key(Kind::Routes))).map(known));
             sockets.push(socket);
             // A new secret may bring back a chain that a refused one kept out.
             let new_secret = share.secrets.iter().any(|secret| dirty.keys.contains(secret));
-            let version = (share.content.version, share.external_port);
-            let old = self.sockets.entry(socket).or_default().insert(id.clone(), share);
-            if new_secret || old.is_none_or(|old| (old.content.version, old.external_port) != version) {
+            let shares = self.sockets.entry(socket).or_default();
+            if new_secret || shares.get(id) != Some(&share) {
                 changed.insert(socket);
+                shares.insert(id.clone(), share);
             }
         }
-        keys.shrink_to_fit();
         Placed {
             needs: Arc::new(Needs {
-                site: id.clone(),
-                keys,
+                fragment: id.clone(),
+                keys: keys.into(),
                 retained: parts.retained.into(),
                 version: Version::of_all(versions),
             }),
@@ -181,15 +207,16 @@ impl Config {
     fn retain(&mut self, resource: Arc<Resource>, dirty: &mut Dirty) -> Key {
         let entry = self.brought.entry(resource.key.clone()).or_insert_with(|| {
             dirty.keys.insert(resource.key.clone());
-            Entry { offered: resource.clone(), users: 0, refused: false, fallback: None }
+            Entry { offered: resource.clone(), users: 0, fallback: None }
         });
         entry.users += 1;
         if entry.offered != resource {
             dirty.keys.insert(resource.key.clone());
-            if resource.key.kind == Kind::Secret {
-                entry.fallback = entry.served().cloned();
+            let was_refused = self.refused.remove(&resource.key);
+            let before = std::mem::replace(&mut entry.offered, resource);
+            if before.key.kind == Kind::Secret && !was_refused {
+                entry.fallback = Some(before);
             }
-            (entry.offered, entry.refused) = (resource, false);
         }
         entry.offered.key.clone()
     }
@@ -198,6 +225,7 @@ impl Config {
         if let hash_map::Entry::Occupied(mut entry) = self.brought.entry(key.clone()) {
             entry.get_mut().users -= 1;
             if entry.get().users == 0 {
+                self.refused.remove(key);
                 dirty.keys.insert(entry.remove_entry().0);
             }
         }
@@ -206,17 +234,31 @@ impl Config {
     fn assemble(&mut self, socket: Socket, dirty: &mut Dirty) {
         let shares = self.sockets.get(&socket).into_iter().flat_map(BTreeMap::values);
         let shares: Vec<_> =
-            shares.filter(|share| share.secrets.iter().all(|secret| self.get(secret).is_some())).collect();
-        let resources = translate::assemble(socket, &shares);
-        for key in [socket.key(Kind::Listener), socket.key(Kind::Routes)] {
-            let new = resources.iter().find(|resource| resource.key == key);
-            if self.assembled.get(&key) != new {
-                match new {
-                    Some(new) => self.assembled.insert(key.clone(), new.clone()),
-                    None => self.assembled.remove(&key),
-                };
-                dirty.keys.insert(key);
+            shares.filter(|share| share.secrets.iter().all(|secret| self.served(secret).is_some())).collect();
+        let for_revision = |revision| -> HashMap<_, _> {
+            translate::assemble(socket, &shares, revision)
+                .into_iter()
+                .map(|it| (it.key.clone(), it))
+                .collect()
+        };
+        let differs = shares.first().is_some_and(|share| share.traffic.needs_internal_listeners());
+        let (current, outdated) =
+            (for_revision(Revision::Current), differs.then(|| for_revision(Revision::Outdated)));
+        let before = self.assembled_keys.remove(&socket).unwrap_or_default();
+        for key in before.iter().chain(current.keys()) {
+            let news = [current.get(key), outdated.as_ref().and_then(|all| all.get(key))];
+            for (all, new) in [&mut self.assembled, &mut self.for_outdated].into_iter().zip(news) {
+                if all.get(key) != new {
+                    match new {
+                        Some(new) => all.insert(key.clone(), new.clone()),
+                        None => all.remove(key),
+                    };
+                    dirty.keys.insert(key.clone());
+                }
             }
+        }
+        if !current.is_empty() {
+            self.assembled_keys.insert(socket, current.into_keys().collect());
         }
         if self.sockets.get(&socket).is_some_and(BTreeMap::is_empty) {
             self.sockets.remove(&socket);

@@ -7,17 +7,20 @@ use std::{
 };
 
 use envoy_types::pb::envoy::service::discovery::v3::Resource;
+use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 
 use crate::{
-    SiteId,
+    Update,
+    bootstrap::Revision,
     config::{Config, Dirty},
+    model::FragmentId,
+    replica::{Answer, Bulletin, Census},
     resource::{Key, Kind},
     session::{Answers, Changes},
-    translate::Parts,
 };
 
-/// What the Envoys made of a site as it now is.
+/// What the Envoys made of a fragment as it now is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
     /// None has answered yet.
@@ -29,7 +32,7 @@ pub enum Outcome {
 }
 
 /// Why Envoy rejected something. Its own words are only logged, as they can quote other tenants' resources.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error)]
 #[allow(missing_docs, reason = "each message is its documentation")]
 pub enum Cause {
     #[error("Envoy cannot bind the port")]
@@ -41,7 +44,7 @@ pub enum Cause {
 }
 
 /// A resource that an Envoy rejects.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rejection {
     /// Its type and name, such as `listener tcp-5000`.
     pub resource: String,
@@ -64,118 +67,192 @@ pub(crate) type EnvoyId = u64;
 pub(crate) struct Fleet {
     config: Config,
     envoys: HashMap<EnvoyId, Envoy>,
-    accepted: HashSet<SiteId>,
+    accepted: HashSet<FragmentId>,
+    /// What the other replicas say of their Envoys.
+    replicas: HashMap<u64, Replica>,
+}
+
+#[derive(Default)]
+struct Replica {
+    envoys: Census,
+    answers: HashMap<FragmentId, Answer>,
 }
 
 struct Envoy {
+    revision: Revision,
     /// Piles up while this Envoy is busy, which is what coalesces a burst.
     unsent: Dirty,
     wake: Arc<Notify>,
-    rejected_sites: HashMap<SiteId, Cause>,
+    rejected_fragments: HashMap<FragmentId, Cause>,
     rejected: BTreeMap<Key, Cause>,
 }
 
 impl Fleet {
     pub fn is_unused(&self) -> bool {
-        self.config.is_empty() && self.envoys.is_empty()
+        self.config.is_empty() && self.envoys.is_empty() && self.replicas.is_empty()
     }
 
-    pub fn update(&mut self, sites: impl IntoIterator<Item = (SiteId, Option<Parts>)>) {
-        let dirty = self.config.update(sites);
+    /// Returns the fragments that changed.
+    pub fn update(&mut self, update: Update) -> HashSet<FragmentId> {
+        let dirty = self.config.update(update);
         self.announce(&dirty);
+        dirty.fragments
     }
 
-    pub fn connect(&mut self, id: EnvoyId, wake: Arc<Notify>) {
+    pub fn fragments(&self) -> HashSet<FragmentId> {
+        self.config.everything().fragments
+    }
+
+    pub fn connect(&mut self, id: EnvoyId, revision: Revision, wake: Arc<Notify>) {
         let unsent = self.config.everything();
-        self.envoys
-            .insert(id, Envoy { unsent, wake, rejected_sites: HashMap::new(), rejected: BTreeMap::new() });
+        self.envoys.insert(
+            id,
+            Envoy { revision, unsent, wake, rejected_fragments: HashMap::new(), rejected: BTreeMap::new() },
+        );
     }
 
-    /// Returns the sites whose outcome may have changed.
-    pub fn disconnect(&mut self, id: EnvoyId) -> Vec<SiteId> {
-        self.envoys.remove(&id).map(|envoy| envoy.rejected_sites.into_keys().collect()).unwrap_or_default()
+    /// Returns the fragments whose outcome may have changed.
+    pub fn disconnect(&mut self, id: EnvoyId) -> Vec<FragmentId> {
+        self.envoys
+            .remove(&id)
+            .map(|envoy| envoy.rejected_fragments.into_keys().collect())
+            .unwrap_or_default()
     }
 
     pub fn take_changes(&mut self, id: EnvoyId) -> Changes {
-        let unsent = self.envoys.get_mut(&id).map(|envoy| mem::take(&mut envoy.unsent)).unwrap_or_default();
-        let resources = unsent.keys.into_iter().map(|key| (self.config.get(&key).cloned(), key));
-        let sites = unsent.sites.into_iter().map(|site| (self.config.needs(&site).cloned(), site));
+        let Some(envoy) = self.envoys.get_mut(&id) else { return Changes::default() };
+        let (unsent, revision) = (mem::take(&mut envoy.unsent), envoy.revision);
+        let resources = unsent.keys.into_iter().map(|key| (self.config.get(&key, revision).cloned(), key));
+        let fragments =
+            unsent.fragments.into_iter().map(|fragment| (self.config.needs(&fragment).cloned(), fragment));
         Changes {
             resources: resources.map(|(resource, key)| (key, resource)).collect(),
-            sites: sites.map(|(needs, site)| (site, needs)).collect(),
+            fragments: fragments.map(|(needs, fragment)| (fragment, needs)).collect(),
         }
     }
 
-    /// Returns the sites whose outcome may have changed.
-    pub fn record(&mut self, id: EnvoyId, answers: Answers) -> Vec<SiteId> {
+    /// Returns the fragments whose outcome may have changed.
+    pub fn record(&mut self, id: EnvoyId, answers: Answers) -> Vec<FragmentId> {
         let mut changed = Vec::new();
         for secret in &answers.refused_secrets {
             let dirty = self.config.refuse(secret);
             self.announce(&dirty);
-            changed.extend(dirty.sites);
+            changed.extend(dirty.fragments);
         }
         let Some(envoy) = self.envoys.get_mut(&id) else { return changed };
         if let Some(rejected) = answers.rejected {
             envoy.rejected = rejected;
         }
         for (needs, cause) in answers.verdicts {
-            if self.config.needs(&needs.site).is_none_or(|current| current.version != needs.version) {
+            if self.config.needs(&needs.fragment).is_none_or(|current| current.version != needs.version) {
                 continue;
             }
             let is_news = match cause {
-                Some(cause) => envoy.rejected_sites.insert(needs.site.clone(), cause) != Some(cause),
+                Some(cause) => envoy.rejected_fragments.insert(needs.fragment.clone(), cause) != Some(cause),
                 None => {
-                    envoy.rejected_sites.remove(&needs.site).is_some()
-                        | self.accepted.insert(needs.site.clone())
+                    envoy.rejected_fragments.remove(&needs.fragment).is_some()
+                        | self.accepted.insert(needs.fragment.clone())
                 }
             };
-            changed.extend(is_news.then(|| needs.site.clone()));
+            changed.extend(is_news.then(|| needs.fragment.clone()));
         }
         changed
     }
 
-    pub fn outcome(&self, site: &str) -> Outcome {
-        let Some(needs) = self.config.needs(site) else { return Outcome::Pending };
-        if needs.keys.iter().any(|key| self.config.is_refused(key)) {
-            return Outcome::Rejected(Cause::BadCertificate);
-        }
-        match self.envoys.values().filter_map(|envoy| envoy.rejected_sites.get(site)).min() {
-            Some(&cause) => Outcome::Rejected(cause),
-            None if self.accepted.contains(site) => Outcome::Accepted,
+    /// What this replica's Envoys made of a fragment, if any has answered.
+    pub fn answer(&self, fragment: &str) -> Option<Answer> {
+        let needs = self.config.needs(fragment)?;
+        let is_refused = self.config.refused().any(|key| needs.keys.contains(key));
+        let by_envoys =
+            || self.envoys.values().filter_map(|envoy| envoy.rejected_fragments.get(fragment)).min().copied();
+        let rejected = is_refused.then_some(Cause::BadCertificate).or_else(by_envoys);
+        (rejected.is_some() || self.accepted.contains(fragment))
+            .then_some(Answer { version: needs.version, rejected })
+    }
+
+    pub fn outcome(&self, fragment: &str) -> Outcome {
+        let version = self.config.needs(fragment).map(|needs| needs.version);
+        let elsewhere = self.replicas.values().filter_map(|replica| replica.answers.get(fragment).copied());
+        let answers = elsewhere.filter(|answer| Some(answer.version) == version).chain(self.answer(fragment));
+        match answers.map(|answer| answer.rejected).max() {
+            Some(Some(cause)) => Outcome::Rejected(cause),
+            Some(None) => Outcome::Accepted,
             None => Outcome::Pending,
         }
     }
 
-    pub fn report(&self) -> Report {
+    /// Returns the fragments whose outcome may have changed.
+    pub fn hear(&mut self, replica: u64, Bulletin { envoys, answers, .. }: Bulletin) -> Vec<FragmentId> {
+        let replica = self.replicas.entry(replica).or_default();
+        replica.envoys = envoys;
+        let note = |(fragment, answer): (FragmentId, _)| {
+            match answer {
+                Some(answer) => replica.answers.insert(fragment.clone(), answer),
+                None => replica.answers.remove(&fragment),
+            };
+            fragment
+        };
+        answers.into_iter().map(note).collect()
+    }
+
+    /// As when an Envoy goes, what was accepted stays so. Returns the fragments whose outcome may have changed.
+    pub fn lose_replica(&mut self, replica: u64) -> Vec<FragmentId> {
+        let answers = self.replicas.remove(&replica).unwrap_or_default().answers.into_iter();
+        let current = answers
+            .filter(|(id, answer)| self.config.needs(id).is_some_and(|it| it.version == answer.version));
+        let (accepted, rejected): (Vec<_>, Vec<_>) =
+            current.partition(|(_, answer)| answer.rejected.is_none());
+        self.accepted.extend(accepted.into_iter().map(|(id, _)| id));
+        rejected.into_iter().map(|(id, _)| id).collect()
+    }
+
+    /// This replica's Envoys.
+    pub fn census(&self) -> Census {
         let rejected =
             self.envoys.values().flat_map(|envoy| &envoy.rejected).map(|(key, &cause)| (key, cause));
         let refused = self.config.refused().map(|key| (key, Cause::BadCertificate));
         let rejections = rejected.chain(refused).collect::<BTreeMap<_, _>>().into_iter();
-        Report {
-            envoys: self.envoys.len(),
+        Census {
+            connected: self.envoys.len(),
+            outdated: self.envoys.values().filter(|envoy| envoy.revision == Revision::Outdated).count(),
             rejections: rejections
                 .map(|(key, cause)| Rejection { resource: key.to_string(), cause })
                 .collect(),
         }
     }
 
+    pub fn report(&self) -> Report {
+        let Census { connected, mut rejections, .. } = self.census();
+        let others = || self.replicas.values().map(|replica| &replica.envoys);
+        let mut more: Vec<_> =
+            others().flat_map(|it| &it.rejections).filter(|it| !rejections.contains(it)).cloned().collect();
+        more.sort_by(|a, b| a.resource.cmp(&b.resource));
+        more.dedup();
+        rejections.append(&mut more);
+        Report { envoys: connected + others().map(|it| it.connected).sum::<usize>(), rejections }
+    }
+
+    pub fn outdated(&self) -> usize {
+        self.census().outdated + self.replicas.values().map(|replica| replica.envoys.outdated).sum::<usize>()
+    }
+
     pub fn resources(&self) -> Vec<Resource> {
         let keys: BTreeSet<_> =
             self.config.everything().keys.into_iter().filter(|key| key.kind != Kind::Secret).collect();
-        keys.iter().filter_map(|key| Some(self.config.get(key)?.to_wire())).collect()
+        keys.iter().filter_map(|key| Some(self.config.get(key, Revision::Current)?.to_wire())).collect()
     }
 
     fn announce(&mut self, dirty: &Dirty) {
-        if dirty.keys.is_empty() && dirty.sites.is_empty() {
+        if dirty.keys.is_empty() && dirty.fragments.is_empty() {
             return;
         }
-        for site in &dirty.sites {
-            self.accepted.remove(site);
+        for fragment in &dirty.fragments {
+            self.accepted.remove(fragment);
         }
         for envoy in self.envoys.values_mut() {
             envoy.unsent.keys.extend(dirty.keys.iter().cloned());
-            envoy.unsent.sites.extend(dirty.sites.iter().cloned());
-            envoy.rejected_sites.retain(|site, _| !dirty.sites.contains(site));
+            envoy.unsent.fragments.extend(dirty.fragments.iter().cloned());
+            envoy.rejected_fragments.retain(|fragment, _| !dirty.fragments.contains(fragment));
             envoy.wake.notify_one();
         }
     }

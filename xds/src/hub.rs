@@ -3,22 +3,25 @@
 use std::{
     collections::{HashMap, HashSet},
     mem,
-    sync::Arc,
+    sync::{Arc, Weak},
 };
 
-use envoy_types::pb::envoy::service::discovery::v3::{DeltaDiscoveryResponse, Resource};
+use envoy_types::pb::envoy::service::discovery::v3::Resource;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use crate::{
-    FleetId, Outcome, Report, Site, SiteId,
+    FleetId, Outcome, Report, Site, SiteId, Update,
+    bootstrap::Revision,
     fleet::{EnvoyId, Fleet},
+    model::FragmentId,
+    replica::Bulletin,
+    response::Response,
     session::Session,
-    translate,
 };
 
-/// The fleets whose [`Report`] may have changed, each with the sites whose [`Outcome`] may have.
-pub type News = HashMap<FleetId, HashSet<SiteId>>;
+/// The fleets whose [`Report`] may have changed, each with the fragments whose [`Outcome`] may have.
+pub type News = HashMap<FleetId, HashSet<FragmentId>>;
 
 /// The configuration of every fleet, and what their Envoys made of it. Clones share it.
 ///
@@ -26,36 +29,65 @@ pub type News = HashMap<FleetId, HashSet<SiteId>>;
 #[derive(Clone, Default)]
 pub struct Xds {
     state: Arc<Mutex<State>>,
-    has_news: Arc<Notify>,
+    inbox: Arc<Inbox>,
 }
 
 #[derive(Default)]
 struct State {
     fleets: HashMap<FleetId, Fleet>,
-    news: News,
-    last_envoy: EnvoyId,
+    last_id: u64,
+    /// For the report to the leader.
+    subscriber: Weak<Inbox>,
+}
+
+#[derive(Default)]
+pub(crate) struct Inbox {
+    news: Mutex<News>,
+    has_news: Notify,
+}
+
+impl Inbox {
+    pub async fn next(&self) -> News {
+        self.has_news.notified().await;
+        mem::take(&mut self.news.lock())
+    }
+
+    fn put(&self, fleet: &FleetId, fragments: impl IntoIterator<Item = FragmentId>) {
+        self.news.lock().entry(fleet.clone()).or_default().extend(fragments);
+        self.has_news.notify_one();
+    }
 }
 
 impl Xds {
-    /// Adds, replaces or (with `None`) removes sites. An Envoy gets all of one call or none of it, and
-    /// nothing for a site that is as it was.
+    /// Makes changes. An Envoy gets all of one call or none of it, and nothing for what is as it was.
+    pub fn apply(&self, fleet: &FleetId, update: Update) {
+        let mut state = self.state.lock();
+        let changed = state.with(fleet, |fleet| fleet.update(update));
+        if let Some(subscriber) = state.subscriber.upgrade().filter(|_| !changed.is_empty()) {
+            subscriber.put(fleet, changed);
+        }
+    }
+
+    /// [`Xds::apply`], for [`Site`]s: adds, replaces or (with `None`) removes them.
     pub fn update(&self, fleet: &FleetId, sites: impl IntoIterator<Item = (SiteId, Option<Site>)>) {
-        let translated = sites.into_iter().map(|(id, site)| {
-            let parts = site.map(|site| translate::site(&id, &site));
-            (id, parts)
-        });
-        let translated: Vec<_> = translated.collect();
-        self.state.lock().with(fleet, |fleet| fleet.update(translated));
+        let mut update = Update::default();
+        sites.into_iter().for_each(|(id, site)| update.site(id, site));
+        self.apply(fleet, update);
     }
 
-    /// What the Envoys made of a site as it was last given.
-    pub fn outcome(&self, fleet: &FleetId, site: &str) -> Outcome {
-        self.state.lock().fleets.get(fleet).map_or(Outcome::Pending, |fleet| fleet.outcome(site))
+    /// What the Envoys of every replica made of a fragment as it was last given.
+    pub fn outcome(&self, fleet: &FleetId, fragment: &str) -> Outcome {
+        self.state.lock().fleets.get(fleet).map_or(Outcome::Pending, |fleet| fleet.outcome(fragment))
     }
 
-    /// The state of a fleet's Envoys.
+    /// The state of a fleet's Envoys, on every replica.
     pub fn report(&self, fleet: &FleetId) -> Report {
         self.state.lock().fleets.get(fleet).map(Fleet::report).unwrap_or_default()
+    }
+
+    /// How many of them started from a bootstrap that has no internal listeners.
+    pub fn outdated(&self, fleet: &FleetId) -> usize {
+        self.state.lock().fleets.get(fleet).map_or(0, Fleet::outdated)
     }
 
     /// All that a new Envoy of the fleet would be sent, but for secrets, by type and then by name.
@@ -65,24 +97,48 @@ impl Xds {
 
     /// Waits until an Envoy has come, gone or answered. For one caller; nothing is lost if it is cancelled.
     pub async fn news(&self) -> News {
-        self.has_news.notified().await;
-        mem::take(&mut self.state.lock().news)
+        self.inbox.next().await
     }
 
-    pub(crate) fn connect(&self, fleet: FleetId) -> Link {
-        let wake = Arc::new(Notify::new());
-        let id = {
-            let mut state = self.state.lock();
-            state.last_envoy += 1;
-            state.last_envoy
-        };
-        let mut link = Link { xds: self.clone(), fleet, id, wake: wake.clone(), session: Session::default() };
-        link.tell(|fleet| {
-            fleet.connect(id, wake);
+    /// Like [`Xds::news`], starting with everything. It replaces the last subscriber.
+    pub(crate) fn subscribe(&self) -> Arc<Inbox> {
+        let (mut state, inbox) = (self.state.lock(), Arc::<Inbox>::default());
+        state.fleets.iter().for_each(|(id, fleet)| inbox.put(id, fleet.fragments()));
+        state.subscriber = Arc::downgrade(&inbox);
+        inbox
+    }
+
+    pub(crate) fn bulletin(&self, id: &FleetId, fragments: &HashSet<FragmentId>) -> Bulletin {
+        self.state.lock().with(id, |fleet| Bulletin {
+            fleet: id.to_string(),
+            envoys: fleet.census(),
+            answers: fragments.iter().map(|fragment| (fragment.clone(), fleet.answer(fragment))).collect(),
+        })
+    }
+
+    pub(crate) fn next_id(&self) -> u64 {
+        let mut state = self.state.lock();
+        state.last_id += 1;
+        state.last_id
+    }
+
+    pub(crate) fn connect(&self, fleet: FleetId, revision: Revision) -> Link {
+        let (id, wake) = (self.next_id(), Arc::new(Notify::new()));
+        self.tell(&fleet, |fleet| {
+            fleet.connect(id, revision, wake.clone());
             Vec::new()
         });
+        let mut link = Link { xds: self.clone(), fleet, id, wake, session: Session::default() };
         link.catch_up();
         link
+    }
+
+    /// `act` returns the fragments whose outcome it may have changed.
+    pub(crate) fn tell(&self, fleet: &FleetId, act: impl FnOnce(&mut Fleet) -> Vec<FragmentId>) {
+        let mut state = self.state.lock();
+        let fragments = state.with(fleet, act);
+        state.subscriber.upgrade().inspect(|subscriber| subscriber.put(fleet, fragments.iter().cloned()));
+        self.inbox.put(fleet, fragments);
     }
 }
 
@@ -109,11 +165,11 @@ pub(crate) struct Link {
 
 impl Link {
     /// Whatever may be sent now. The session takes on new changes only when Envoy has answered all others.
-    pub fn responses(&mut self) -> Vec<DeltaDiscoveryResponse> {
+    pub fn responses(&mut self) -> Vec<Response> {
         loop {
             let responses = self.session.responses();
             if let Some(answers) = self.session.take_answers() {
-                self.tell(|fleet| fleet.record(self.id, answers));
+                self.xds.tell(&self.fleet, |fleet| fleet.record(self.id, answers));
             }
             if !self.session.is_idle() || !self.catch_up() {
                 return responses;
@@ -125,17 +181,10 @@ impl Link {
         let changes = self.xds.state.lock().with(&self.fleet, |fleet| fleet.take_changes(self.id));
         self.session.adopt(changes)
     }
-
-    fn tell(&self, act: impl FnOnce(&mut Fleet) -> Vec<SiteId>) {
-        let mut state = self.xds.state.lock();
-        let sites = state.with(&self.fleet, act);
-        state.news.entry(self.fleet.clone()).or_default().extend(sites);
-        self.xds.has_news.notify_one();
-    }
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.tell(|fleet| fleet.disconnect(self.id));
+        self.xds.tell(&self.fleet, |fleet| fleet.disconnect(self.id));
     }
 }

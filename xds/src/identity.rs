@@ -3,7 +3,8 @@
 use std::{fmt, str::FromStr, sync::Arc};
 
 use rustls::{
-    RootCertStore, ServerConfig,
+    ClientConfig, RootCertStore, ServerConfig,
+    crypto::CryptoProvider,
     pki_types::{
         CertificateDer, PrivateKeyDer,
         pem::{self, PemObject},
@@ -15,6 +16,9 @@ use x509_parser::{certificate::X509Certificate, prelude::FromDer};
 
 /// The DNS name that Envoy requires of the server's certificate, whatever address it dials.
 pub const SERVER_NAME: &str = "xds.marline.internal";
+
+/// The subject common name of the client certificate with which one replica reports to another.
+pub const REPLICA_NAME: &str = "replica";
 
 const COMMON_NAME_PREFIX: &str = "fleet:";
 
@@ -45,12 +49,22 @@ impl FleetId {
     pub fn common_name(&self) -> String {
         format!("{COMMON_NAME_PREFIX}{self}")
     }
+}
 
-    /// The fleet that an already verified certificate names.
-    pub(crate) fn of_client(certificate: &CertificateDer<'_>) -> Option<Self> {
+/// Who has connected.
+pub(crate) enum Client {
+    Envoy(FleetId),
+    Replica,
+}
+
+impl Client {
+    /// Whom an already verified certificate names.
+    pub fn of(certificate: &CertificateDer<'_>) -> Option<Self> {
         let (_, certificate) = X509Certificate::from_der(certificate).ok()?;
-        let common_name = certificate.subject().iter_common_name().next()?.as_str().ok()?;
-        common_name.strip_prefix(COMMON_NAME_PREFIX)?.parse().ok()
+        match certificate.subject().iter_common_name().next()?.as_str().ok()? {
+            REPLICA_NAME => Some(Self::Replica),
+            other => other.strip_prefix(COMMON_NAME_PREFIX)?.parse().ok().map(Self::Envoy),
+        }
     }
 }
 
@@ -90,15 +104,10 @@ pub struct Identity(pub(crate) Arc<ServerConfig>);
 impl Identity {
     /// `chain` must be valid for [`SERVER_NAME`].
     pub fn from_pem(chain: &[u8], key: &[u8], client_cas: &[u8]) -> Result<Self, IdentityError> {
-        #[expect(deprecated, reason = "ring is the provider that kube builds, and two would clash")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let mut roots = RootCertStore::empty();
-        for ca in CertificateDer::pem_slice_iter(client_cas) {
-            roots.add(ca?)?;
-        }
-        let verifier = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
+        let verifier =
+            WebPkiClientVerifier::builder_with_provider(roots(client_cas)?.into(), provider()).build()?;
         let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>()?;
-        let mut config = ServerConfig::builder_with_provider(provider)
+        let mut config = ServerConfig::builder_with_provider(provider())
             .with_protocol_versions(&[&TLS13])?
             .with_client_cert_verifier(verifier)
             .with_single_cert(chain, PrivateKeyDer::from_pem_slice(key)?)?;
@@ -107,4 +116,33 @@ impl Identity {
         config.send_tls13_tickets = 0;
         Ok(Self(config.into()))
     }
+}
+
+/// A replica's own certificate as a client, and the authorities that the leader's must come from.
+#[derive(Clone)]
+pub struct ReplicaIdentity(pub(crate) Arc<ClientConfig>);
+
+impl ReplicaIdentity {
+    /// `chain` must have the common name [`REPLICA_NAME`].
+    pub fn from_pem(chain: &[u8], key: &[u8], server_cas: &[u8]) -> Result<Self, IdentityError> {
+        let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>()?;
+        let config = ClientConfig::builder_with_provider(provider())
+            .with_protocol_versions(&[&TLS13])?
+            .with_root_certificates(roots(server_cas)?)
+            .with_client_auth_cert(chain, PrivateKeyDer::from_pem_slice(key)?)?;
+        Ok(Self(config.into()))
+    }
+}
+
+fn roots(cas: &[u8]) -> Result<RootCertStore, IdentityError> {
+    let mut roots = RootCertStore::empty();
+    for ca in CertificateDer::pem_slice_iter(cas) {
+        roots.add(ca?)?;
+    }
+    Ok(roots)
+}
+
+#[expect(deprecated, reason = "ring is the provider that kube builds, and two would clash")]
+fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }

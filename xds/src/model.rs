@@ -1,94 +1,144 @@
-//! What the caller wants served, in its own terms rather than Envoy's.
+//! What the caller wants served, in Envoy's own nouns.
+//!
+//! A [`Fragment`] is one owner's part of Envoy's listeners. The caller settles conflicts first: the fragments on
+//! one socket must have one kind of [`Content`], distinct names, and the same [`Traffic`] and external port.
 
-use std::{collections::BTreeMap, net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU16, sync::Arc, time::Duration};
 
-use crate::{Certificate, ClientCas};
+use ipnet::IpNet;
 
-/// Names a [`Site`] within its fleet.
-pub type SiteId = Arc<str>;
+use crate::{Termination, UpstreamProtocol, XdsAddress};
 
-/// One tenant listener: the unit that is added, changed, removed and reported on.
-///
-/// The caller settles conflicts first. Sites on one socket must have handlers of one family (plain HTTP,
-/// TLS, or a single TCP or UDP proxy) and distinct hostnames.
+/// Names a [`Fragment`] within its fleet.
+pub type FragmentId = Arc<str>;
+
+/// A cluster's addresses and their weights, each above zero.
+pub type Endpoints = BTreeMap<SocketAddr, u32>;
+
+/// The networks that clients may come from. `None` is any.
+pub type AllowedSources = Option<Arc<[IpNet]>>;
+
+/// The unit that is added, changed, removed and reported on.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Site {
-    /// At most one per socket.
-    pub bindings: Vec<Binding>,
-    /// Every cluster that the bindings name. Sites may share one by giving it the same name.
-    pub clusters: Vec<Cluster>,
+pub struct Fragment {
+    /// Whom logs and metrics name for its traffic.
+    pub owner: Option<Owner>,
+    /// The settings of its fleet.
+    pub traffic: Arc<Traffic>,
+    /// At most one for each socket.
+    pub listeners: Vec<Listener>,
 }
 
-/// What a site does on one of Envoy's sockets.
+/// The object that asked for a fragment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each is logged under its name")]
+pub struct Owner {
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: String,
+    pub listener: String,
+}
+
+/// How a fleet treats all of its traffic.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Traffic {
+    /// A line on standard output for each request, connection and UDP flow.
+    pub access_log: Option<LogFormat>,
+    /// The peers that lead each TCP connection with a PROXY header. Nobody else can.
+    pub proxy_protocol_from: Vec<IpNet>,
+    /// The clients whose `x-forwarded-*` headers are believed.
+    pub forwarded_headers_from: Vec<IpNet>,
+    /// Spans for HTTP requests.
+    pub tracing: Option<Tracing>,
+    /// Spreads a TLS port's filter chains over this many internal listeners, so that a change rebuilds only one.
+    pub tls_shards: Option<NonZeroU16>,
+}
+
+impl Traffic {
+    /// Whether an Envoy from an outdated bootstrap has to do without part of it.
+    pub fn needs_internal_listeners(&self) -> bool {
+        self.tls_shards.is_some() || !self.proxy_protocol_from.is_empty()
+    }
+}
+
+/// How an access log's lines look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LogFormat {
+    /// One object on each.
+    Json,
+    /// `key=value` pairs.
+    Text,
+}
+
+/// Where spans go, over OTLP and gRPC.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Binding {
+pub struct Tracing {
+    /// The collector.
+    pub endpoint: XdsAddress,
+    /// The `service.name` of the spans.
+    pub service: String,
+    /// Of the requests that bring no decision of their own.
+    pub sample_percent: f64,
+}
+
+/// A fragment's part of one of Envoy's listeners.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Listener {
     /// Where Envoy binds. `[::]` accepts IPv4 too.
     pub address: SocketAddr,
-    /// What it does there.
-    pub handler: Handler,
+    /// The port that clients use, which HTTP backends are told.
+    pub external_port: u16,
+    /// The part.
+    pub content: Content,
 }
 
-/// How connections or datagrams are handled. Hostnames are lower case, and may start with `*.`.
+/// What a fragment adds to a listener. Names are lower case, and may start with `*.`.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Handler {
+pub enum Content {
     /// Keeps a plain HTTP port open, and drops the port from each `Host` so that redirects can set theirs.
     RedirectPort,
-    /// Plain HTTP.
-    Http {
-        /// `None` takes the requests that no other site on the port does.
-        hostname: Option<String>,
-        /// Tried in order.
-        routes: Vec<Route>,
-    },
-    /// HTTP over TLS, chosen by SNI.
-    Https {
-        /// The server name.
-        hostname: String,
-        /// Names under a wildcard `hostname` that belong to other sites, and so get 421 here.
-        except: Vec<String>,
-        /// The certificates.
-        tls: Termination,
-        /// Tried in order.
-        routes: Vec<Route>,
-    },
-    /// A TLS stream, chosen by SNI.
-    Tls {
-        /// The server name.
-        hostname: String,
-        /// `None` passes the stream through untouched.
-        tls: Option<Termination>,
-        /// Where it goes.
-        stream: Stream,
-    },
-    /// Every TCP connection to the port.
-    Tcp(Stream),
+    /// A host in the one route table of a plain HTTP port.
+    VirtualHost(VirtualHost),
+    /// A chain of its own.
+    FilterChain(FilterChain),
     /// Every datagram to the port.
-    Udp(Stream),
-    /// A handler that clients reach on another port than Envoy binds. HTTP backends are told that port.
-    Behind {
-        /// The port that clients use. Plain HTTP sites on one socket must agree on it.
-        external_port: u16,
-        /// What to do.
-        handler: Box<Self>,
+    UdpProxy(Proxy),
+}
+
+/// What happens to some of a port's connections.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FilterChain {
+    /// The SNI that chooses it. `None` takes every connection to the port.
+    pub server_name: Option<String>,
+    /// `None` leaves the bytes as they are.
+    pub tls: Option<Termination>,
+    /// What reads them.
+    pub filter: Filter,
+}
+
+/// The last filter of a chain.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Filter {
+    /// HTTP, with a route table of its own.
+    Http {
+        /// The hosts that it serves.
+        virtual_hosts: Vec<VirtualHost>,
+        /// Names under their wildcards that belong to other chains. Like all unknown names, they get 421.
+        misdirected: Vec<String>,
     },
+    /// A stream.
+    TcpProxy(Proxy),
 }
 
-/// The certificates with which Envoy ends TLS.
+/// The routes of one name.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Termination {
-    /// What Envoy presents.
-    pub certificate: Certificate,
-    /// When set, clients must present a certificate from one of these.
-    pub client_cas: Option<ClientCas>,
-}
-
-/// A proxied connection or UDP flow.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Stream {
-    /// Changing this name closes open connections; changing the cluster's endpoints does not.
-    pub cluster: String,
-    /// How long it may stay silent; zero is for ever.
-    pub idle_timeout: Duration,
+pub struct VirtualHost {
+    /// `None` takes the requests that no other host does.
+    pub domain: Option<String>,
+    /// Other clients get 403.
+    pub allowed_sources: AllowedSources,
+    /// Tried in order.
+    pub routes: Vec<Route>,
 }
 
 /// What happens to the requests under one path.
@@ -105,8 +155,8 @@ pub struct Route {
 pub enum Action {
     /// Proxy it, or answer 503 when there is no cluster.
     Forward {
-        /// Cluster names and their weights, each above zero.
-        clusters: Vec<(String, u32)>,
+        /// Clusters and their weights, each above zero.
+        clusters: Vec<(Cluster, u32)>,
         /// The limit on the whole response.
         timeout: Option<Duration>,
         /// How long the request may stay silent.
@@ -119,27 +169,24 @@ pub enum Action {
     },
 }
 
-/// A set of backends.
+/// A proxied connection or UDP flow.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Cluster {
-    /// Unique in the fleet.
-    pub name: String,
-    /// What HTTP routes speak to it.
-    pub protocol: UpstreamProtocol,
-    /// Addresses and their weights, each above zero.
-    pub endpoints: BTreeMap<SocketAddr, u32>,
+pub struct Proxy {
+    /// Changing its name closes open connections; changing its endpoints does not.
+    pub cluster: Cluster,
+    /// How long it may stay silent; zero is for ever.
+    pub idle_timeout: Duration,
+    /// Other clients never reach the cluster.
+    pub allowed_sources: AllowedSources,
 }
 
-/// What Envoy speaks to a backend.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum UpstreamProtocol {
-    /// HTTP/1.1 for routes; the client's own bytes for streams.
-    Plain,
-    /// HTTP/2 without TLS, as gRPC needs. WebSockets go over HTTP/1.1 all the same.
-    H2c,
-    /// Datagrams. Each flow takes one of the source ports that all of an Envoy's tenants share.
-    Udp {
-        /// How many flows one Envoy may have open.
-        max_flows: u32,
-    },
+/// Backends, less their [`Endpoints`]. Fragments share one by giving it the same name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cluster {
+    /// Unique in the fleet.
+    pub name: Arc<str>,
+    /// What is spoken to it.
+    pub protocol: UpstreamProtocol,
+    /// Whether each connection starts with a PROXY header of version 2.
+    pub sends_proxy_protocol: bool,
 }

@@ -3,7 +3,10 @@
 use std::{fmt, sync::Arc};
 
 use envoy_types::pb::{envoy::service::discovery::v3 as discovery, google::protobuf::Any};
-use prost::Message;
+use prost::{
+    Message,
+    encoding::{WireType, encode_key, encode_varint},
+};
 use sha2::{Digest, Sha256};
 
 pub(crate) type Name = Arc<str>;
@@ -66,7 +69,7 @@ impl fmt::Display for Key {
 /// A hash of content, on which every replica and every restart agrees.
 ///
 /// prost encodes a map in no fixed order, so no translated message may hold one with two entries.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Version([u8; 16]);
 
 impl Version {
@@ -100,7 +103,7 @@ pub(crate) struct Encoded {
     bytes: Bytes,
 }
 
-/// A joined message shares its parts, and is in one piece only while it is being sent.
+/// A joined message shares its parts, and is never in one piece.
 #[derive(Clone)]
 enum Bytes {
     Whole(Arc<[u8]>),
@@ -115,25 +118,58 @@ impl Bytes {
         }
     }
 
-    fn append_to(&self, buffer: &mut Vec<u8>) {
+    fn append_to(&self, pieces: &mut Vec<Arc<[u8]>>) {
         match self {
-            Self::Whole(bytes) => buffer.extend_from_slice(bytes),
-            Self::Joined(parts) => parts.iter().for_each(|part| part.append_to(buffer)),
+            Self::Whole(bytes) => pieces.push(bytes.clone()),
+            Self::Joined(parts) => parts.iter().for_each(|part| part.append_to(pieces)),
         }
     }
 }
 
 impl Encoded {
     pub fn new(message: &impl Message) -> Self {
-        let bytes = message.encode_to_vec();
+        Self::of(message.encode_to_vec())
+    }
+
+    pub fn of(bytes: Vec<u8>) -> Self {
         Self { version: Version::of(&bytes), bytes: Bytes::Whole(bytes.into()) }
     }
 
-    /// Protobuf messages merge when their encodings are joined, so a port with thousands of sites is put
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn pieces(&self) -> Vec<Arc<[u8]>> {
+        let mut pieces = Vec::new();
+        self.bytes.append_to(&mut pieces);
+        pieces
+    }
+
+    /// Adds the fields `own`, and makes the result the last field of each outer message in turn. Those are given as
+    /// their other fields and that field's number. This one's bytes stay shared.
+    pub fn nested(&self, own: Vec<u8>, outer: impl IntoIterator<Item = (Vec<u8>, u32)>) -> Self {
+        let length = self.len();
+        let head = outer.into_iter().fold(own, |inner, (mut fields, number)| {
+            encode_key(number, WireType::LengthDelimited, &mut fields);
+            encode_varint((inner.len() + length) as u64, &mut fields);
+            fields.extend(inner);
+            fields
+        });
+        Self::join([&Self::of(head), self])
+    }
+
+    /// Protobuf messages merge when their encodings are joined, so a port with thousands of fragments is put
     /// together without encoding or hashing any of them again.
-    pub fn join(parts: &[&Self]) -> Self {
+    pub fn join<'a>(parts: impl IntoIterator<Item = &'a Self>) -> Self {
+        let parts: Vec<_> = parts.into_iter().collect();
         let bytes = Bytes::Joined(parts.iter().map(|part| part.bytes.clone()).collect());
         Self { version: Version::of_all(parts.iter().map(|part| part.version)), bytes }
+    }
+}
+
+impl PartialEq for Encoded {
+    fn eq(&self, other: &Self) -> bool {
+        self.version == other.version
     }
 }
 
@@ -152,8 +188,7 @@ impl Resource {
     }
 
     pub fn to_wire(&self) -> discovery::Resource {
-        let mut value = Vec::with_capacity(self.content.bytes.len());
-        self.content.bytes.append_to(&mut value);
+        let value = self.content.pieces().concat();
         discovery::Resource {
             name: self.key.name.to_string(),
             version: self.version().to_string(),

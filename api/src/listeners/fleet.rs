@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{EnvoyFleetStatus, Hostname, PortRange};
+use super::{EnvoyFleetStatus, Envoys, Hostname, PortRange, Traffic};
 use crate::{
     Cidr, DnsLabel, LabelKey, LabelSelector,
     validation::{require, unique},
@@ -40,10 +40,25 @@ use crate::{
 )]
 #[serde(rename_all = "camelCase")]
 #[garde(allow_unvalidated)]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "has(self.serviceName) || has(self.envoys)", "message": NEEDS_SERVICE, "fieldPath": ".serviceName"}
+]))]
 pub struct EnvoyFleetSpec {
     /// The Service in front of the Envoys: in this namespace, and not headless. Its ports named http and
-    /// https are the two that all tenants share.
+    /// https are the two that all tenants share. Omitted, which needs envoys: the fleet's name.
+    #[serde(default = "DnsLabel::omitted", skip_serializing_if = "DnsLabel::is_omitted")]
+    #[garde(custom(|name: &DnsLabel, _| require(!name.is_omitted() || self.envoys.is_some(), NEEDS_SERVICE)))]
     pub service_name: DnsLabel,
+
+    /// Has marline run the Envoys, with their Service and disruption budget. Omitted: you run them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
+    pub envoys: Option<Envoys>,
+
+    /// Access logs, traces, trusted proxies and TLS shards. Omitted: as each of those says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
+    pub traffic: Option<Traffic>,
 
     /// What other namespaces may claim. One grant must allow a listener whole. Omitted: only this namespace
     /// uses the fleet; it may always claim anything.
@@ -85,6 +100,20 @@ pub struct EnvoyFleetSpec {
     #[schemars(extend("x-kubernetes-list-type" = "set"))]
     #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
     pub backend_cidrs: Option<Vec<Cidr>>,
+}
+
+const NEEDS_SERVICE: &str =
+    "name the Service in front of your Envoys, or set envoys to have marline run them";
+
+impl EnvoyFleet {
+    /// The name of its Service, which `spec.serviceName` may leave out.
+    pub fn service_name(&self) -> &str {
+        if self.spec.service_name.is_omitted() {
+            self.metadata.name.as_deref().unwrap_or_default()
+        } else {
+            &self.spec.service_name
+        }
+    }
 }
 
 fn yes() -> bool {

@@ -1,11 +1,17 @@
 //! EnvoyFleet, a platform team's Envoys and who may use them, and ListenerSet, a tenant's use of them.
 
+mod envoys;
 mod fleet;
+mod resources;
 mod set;
 mod status;
+mod traffic;
 mod values;
 
+pub use envoys::{AnnotationValue, EnvoyService, Envoys, Image, PullSecret, ServiceType, TrafficPolicy};
 pub use fleet::{EnvoyFleet, EnvoyFleetSpec, ExternalPorts, Grant, Transport};
+pub use resources::{Amounts, Cpu, Resources};
 pub use set::{Backend, FleetRef, Listener, ListenerSet, ListenerSetSpec, Protocol, Route, Tls, TlsMode};
 pub use status::{EnvoyFleetStatus, ListenerSetStatus, ListenerStatus, Reason, Warning};
+pub use traffic::{AccessLog, ClientAddress, HostPort, LogFormat, Tracing, Traffic};
 pub use values::{Hostname, PathPrefix, PortRange, Timeout};

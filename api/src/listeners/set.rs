@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Hostname, ListenerSetStatus, PathPrefix, Timeout, Transport};
 use crate::{
-    DnsLabel, ObjectName,
+    Cidr, DnsLabel, ObjectName,
     validation::{require, unique},
 };
 
@@ -69,6 +69,8 @@ const PASSTHROUGH_IS_TLS: &str =
 const ROUTES_FIT: &str = "HTTP and HTTPS listeners need routes, and the others take none";
 const BACKENDS_FIT: &str =
     "TLS, TCP and UDP listeners need backends; HTTP and HTTPS listeners put them under routes";
+const PROXY_FITS: &str =
+    "only TCP and TLS listeners can send a PROXY header; HTTP backends get x-forwarded-for";
 const SOME_WEIGHT: &str = "at least one backend needs a weight above 0";
 
 /// One port, or one hostname on a port.
@@ -98,6 +100,11 @@ const SOME_WEIGHT: &str = "at least one backend needs a weight above 0";
         "rule": "has(self.backends) != (self.protocol in ['HTTP', 'HTTPS'])",
         "message": BACKENDS_FIT,
         "fieldPath": ".backends",
+    },
+    {
+        "rule": "!self.?sendProxyProtocol.orValue(false) || self.protocol in ['TCP', 'TLS']",
+        "message": PROXY_FITS,
+        "fieldPath": ".sendProxyProtocol",
     },
 ]))]
 pub struct Listener {
@@ -135,6 +142,18 @@ pub struct Listener {
     /// or for UDP, where each flow holds one of Envoy's sockets, 1m, and 5s on port 53.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idle_timeout: Option<Timeout>,
+
+    /// The networks that clients may come from. The fleet must know its clients' addresses. Omitted: any.
+    #[serde(default, rename = "allowSourceCIDRs", skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("x-kubernetes-list-type" = "set"))]
+    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    pub allow_source_cidrs: Option<Vec<Cidr>>,
+
+    /// If true, each connection to a backend starts with a PROXY header of version 2, which has the client's
+    /// address. For TCP and TLS. Omitted: false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[garde(custom(|&sends: &bool, _| require(!sends || matches!(self.protocol, Protocol::Tcp | Protocol::Tls), PROXY_FITS)))]
+    pub send_proxy_protocol: bool,
 
     /// Where requests go, for HTTP and HTTPS. The longest matching pathPrefix wins. Omit it for the other
     /// protocols.

@@ -14,7 +14,8 @@ pub struct EnvoyFleetStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// Ready; Stalled while the owner must change something; and AddressAssigned while that is false.
+    /// Ready; Stalled while the owner must change something; and AddressAssigned and TlsSharded, each only while
+    /// it is false.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::status::conditions")]
     pub conditions: Vec<Condition>,
@@ -145,7 +146,7 @@ pub enum Reason {
     SecretNotFound,
     /// A Service's port is neither TCP nor UDP.
     UnsupportedProtocol,
-    /// A Service restricts or pins traffic in a way that the fleet would not honour.
+    /// A Service or a listener restricts or pins traffic in a way that the fleet would not honour.
     UnsupportedSetting,
     /// The fleet's Service does not exist.
     ServiceNotFound,
@@ -171,6 +172,12 @@ pub enum Reason {
     LiteralAsterisk,
     /// Two pathPrefixes are spellings of one path.
     DuplicatePath,
+    /// A setting needs a newer bootstrap than some Envoy started from.
+    BootstrapOutdated,
+    /// The fleet has so many TLS hostnames that it should set tlsShards.
+    ManyTlsHosts,
+    /// The Deployment of the fleet's Envoys cannot make its pods, or they do not turn ready.
+    RolloutFailed,
 }
 
 /// The types of the conditions that warn. Each is present only while it is false, and none holds back Ready.
@@ -184,6 +191,8 @@ pub enum Warning {
     EndpointsReady,
     /// Whether each pathPrefix matches what it seems to.
     PathsValid,
+    /// Whether a fleet with many TLS hostnames has shards.
+    TlsSharded,
 }
 
 impl Reason {
@@ -196,6 +205,7 @@ impl Reason {
             }
             Self::NoReadyEndpoints => Some(Warning::EndpointsReady),
             Self::LiteralAsterisk | Self::DuplicatePath => Some(Warning::PathsValid),
+            Self::ManyTlsHosts => Some(Warning::TlsSharded),
             _ => None,
         }
     }

@@ -38,6 +38,10 @@ pub struct Args {
     #[arg(long, value_name = "PORT")]
     ready_port: Option<NonZeroU16>,
 
+    /// Serve Prometheus metrics at /metrics on this port, and nothing else of the admin interface
+    #[arg(long, value_name = "PORT")]
+    metrics_port: Option<NonZeroU16>,
+
     /// The memory limit of Envoy's container, within which Envoy keeps itself by shedding load
     #[arg(long, value_name = "SIZE", env = "MARLINE_ENVOY_MEMORY", default_value = "1Gi")]
     memory: ByteSize,
@@ -48,8 +52,23 @@ pub struct Args {
 }
 
 pub fn main(args: Args) -> anyhow::Result<String> {
-    let Args { fleet, xds_address, cert_dir, sds_dir, admin_socket, ready_port, memory, output } = args;
-    let pod = this_pod(memory)?;
+    let Args {
+        fleet,
+        xds_address,
+        cert_dir,
+        sds_dir,
+        admin_socket,
+        ready_port,
+        metrics_port,
+        memory,
+        output,
+    } = args;
+    ensure!(
+        metrics_port.is_none() || metrics_port != ready_port,
+        "--metrics-port and --ready-port are the same: give each its own"
+    );
+    let mut pod = this_pod(memory)?;
+    pod.metrics_port = metrics_port.map(NonZeroU16::get);
     if sds_dir.is_none() {
         eprintln!("note: without --sds-dir, Envoy reads its xDS certificate only when it starts");
     }

@@ -81,11 +81,13 @@ fn admin(socket: &Path, request: &str) -> anyhow::Result<String> {
     Ok(reply)
 }
 
-/// The clients' connections, without our own and without the copies that are kept for each worker.
+/// The clients' connections, without our own, their second count at an internal listener, and each worker's copy.
 fn connections(stats: &str) -> u64 {
     let of_listener = |line: &str| {
         let (listener, count) = line.strip_prefix("listener.")?.split_once(".downstream_cx_active: ")?;
-        let counts = !listener.starts_with("admin") && !listener.contains(".worker_");
+        let counts = !listener.starts_with("admin")
+            && !listener.starts_with("internal")
+            && !listener.contains(".worker_");
         count.parse::<u64>().ok().filter(|_| counts)
     };
     stats.lines().filter_map(of_listener).sum()
@@ -96,6 +98,7 @@ mod tests {
     #[test]
     fn each_client_counts_once() {
         let stats = "http.admin.downstream_cx_active: 1\n\
+            listener.internal.downstream_cx_active: 2\n\
             listener.admin.downstream_cx_active: 1\n\
             listener.0.0.0.0_10080.downstream_cx_active: 2\n\
             listener.0.0.0.0_10080.worker_0.downstream_cx_active: 2\n\

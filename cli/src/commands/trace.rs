@@ -43,7 +43,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-struct Report<'r> {
+struct TraceOutput<'r> {
     /// The first step that drops the packet or its reply.
     dropped: Option<&'r Step>,
     #[serde(flatten)]
@@ -72,7 +72,7 @@ pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
     };
     let trace = trace::trace(&cluster, &pods, &vpc, packet)?;
 
-    let report = Report { dropped: trace.first_drop(), trace: &trace };
+    let report = TraceOutput { dropped: trace.first_drop(), trace: &trace };
     let text = match args.output {
         Format::Text => report.text(packet, palette),
         Format::Json => output::json(&report)?,
@@ -92,7 +92,7 @@ pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
     Ok(Answer { text, passes: report.dropped.is_none() })
 }
 
-impl Report<'_> {
+impl TraceOutput<'_> {
     fn text(&self, Packet { source, destination, .. }: Packet, palette: Palette) -> String {
         let mut text = String::new();
         for steps in self.trace.steps.chunk_by(|a, b| a.direction == b.direction) {

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use kube::ResourceExt;
 use marline_api::peering::{Peer, Reason, VpcPeering, VpcPeeringStatus};
 use marline_kit::{Availability, Key};
-use marline_peering::{About, Cluster, Report};
+use marline_peering::{About, Cluster, PeeringPlan};
 use serde_json::json;
 
 use super::{Settings, Verdicts, error_unless, of_verdict};
@@ -58,7 +58,7 @@ impl Peering {
                 verdicts.add(world, &Kind::Subnet.id(key.clone()), &"spec.cidrBlock".into(), error);
             }
         }
-        for Report { peering, status, findings, .. } in self.cluster.settle().reports {
+        for PeeringPlan { peering, status, findings, .. } in self.cluster.settle().reports {
             let id = Kind::VpcPeering.id(Key::of(&*peering));
             verdicts.resource(&id, &status.conditions, "Ready");
             for found in &findings {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use marline_api::priority::{Reason, SliceWriter};
 use marline_kit::Key;
-use marline_priority::plan::{Change, Observed, OwnWriter, plan};
+use marline_priority::plan::{NamespaceEdit, Observed, OwnWriter, plan};
 
 use super::{Settings, Verdicts, error_unless, of_verdict};
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 pub struct Priority {
     pub observed: Observed,
     writer: OwnWriter,
-    pub changes: BTreeMap<String, Change>,
+    pub changes: BTreeMap<String, NamespaceEdit>,
 }
 
 impl Priority {

@@ -6,8 +6,10 @@ use std::{
 };
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use marline_api::DnsLabel;
+use marline_api::{DnsLabel, listeners::Image};
 use marline_kit::telemetry::LogFormat;
+use marline_listeners::PodSettings;
+use marline_xds::XdsAddress;
 use strum::VariantNames;
 
 #[derive(clap::Args)]
@@ -36,6 +38,23 @@ pub struct Args {
     /// How long the certificates of xDS connections are valid; each is renewed well before it ends
     #[arg(long, env = "MARLINE_XDS_CERTIFICATE_LIFETIME", default_value = "365d", value_name = "DURATION", value_parser = certificate_lifetime)]
     pub xds_certificate_lifetime: Duration,
+
+    /// Where the Envoys that marline runs reach xDS [default: marline.NAMESPACE:18000]
+    #[arg(long, env = "MARLINE_XDS_SERVICE", value_name = "HOST:PORT")]
+    xds_service: Option<XdsAddress>,
+
+    /// Envoy's image, for fleets that marline runs and that name none
+    #[arg(
+        long,
+        env = "MARLINE_ENVOY_IMAGE",
+        default_value = "envoyproxy/envoy:distroless-v1.40.2",
+        value_name = "IMAGE"
+    )]
+    envoy_image: Image,
+
+    /// marline's own image, which starts and drains the Envoys that it runs
+    #[arg(long, env = "MARLINE_SELF_IMAGE", default_value = concat!("marline:", env!("CARGO_PKG_VERSION")), value_name = "IMAGE")]
+    self_image: Image,
 
     /// Where to serve the admission webhooks
     #[arg(long, env = "MARLINE_WEBHOOK_ADDRESS", default_value = ":9443", value_name = "[IP]:PORT", value_parser = address)]
@@ -71,6 +90,16 @@ pub enum Controller {
 impl Args {
     pub fn runs(&self, controller: Controller) -> bool {
         self.controllers.contains(&controller)
+    }
+
+    pub fn pods(&self) -> anyhow::Result<PodSettings> {
+        let by_default = || format!("marline.{}:18000", self.namespace()).parse().map_err(anyhow::Error::msg);
+        let xds_address = self.xds_service.clone().map_or_else(by_default, Ok)?;
+        Ok(PodSettings {
+            envoy_image: self.envoy_image.clone(),
+            self_image: self.self_image.clone(),
+            xds_address,
+        })
     }
 
     pub fn namespace(&self) -> String {

@@ -67,6 +67,7 @@ async fn run(args: &Args) -> anyhow::Result<()> {
             certificate_lifetime,
             secrets,
             config_maps,
+            pods: args.pods()?,
         };
         marline_listeners::spawn(&runtime, settings);
     }

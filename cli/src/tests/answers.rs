@@ -50,6 +50,37 @@ fn every_format() {
 }
 
 #[test]
+fn a_fleet_that_marline_runs_needs_no_service_and_takes_only_its_own_fields() {
+    let fleet = "
+apiVersion: marline.dev/v1alpha1
+kind: EnvoyFleet
+metadata: {name: public, namespace: edge}
+spec:
+  envoys: {replicas: 3, service: {externalTrafficPolicy: Local}}
+  traffic: {tlsShards: 256}
+---
+apiVersion: marline.dev/v1alpha1
+kind: ListenerSet
+metadata: {name: db, namespace: edge}
+spec:
+  fleet: {name: public}
+  listeners:
+    - {name: db, protocol: TCP, port: 5432, allowSourceCIDRs: [192.0.2.0/24], sendProxyProtocol: true, backends: [{name: db, port: 5432}]}
+";
+    let run = |command, from, to| Folder::with(&[("a.yaml", fleet.replace(from, to))]).run(command).1;
+    let slips = [
+        ("Local", "Cluster"),
+        ("replicas: 3", "hostNetwork: true"),
+        ("256", "1"),
+        ("replicas: 3", "drainTime: 1s"),
+        ("2.0/24", "2.0/33"),
+    ];
+    insta::assert_snapshot!(
+        run("plan @", "", "") + &slips.map(|(from, to)| run("check @", from, to)).concat()
+    );
+}
+
+#[test]
 fn each_slip_in_a_manifest_is_an_error_at_its_place() {
     let spec =
         "spec:\n  vpcName: no\n  peer: []\n  routes:\n    - {cidr: 10.0.0.1/24, nextHopIP: 10.0.0.2}\n";

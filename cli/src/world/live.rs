@@ -11,7 +11,7 @@ use kube::{
 };
 use marline_api::listeners::ListenerSet;
 use marline_kit::{Error, Key, absence, cause};
-use marline_listeners::plan::Source;
+use marline_listeners::{ledger_of, model::Reference, references_of};
 use serde_json::Value;
 use strum::VariantArray;
 
@@ -105,19 +105,14 @@ fn sources(world: &World) -> Vec<Id> {
     let sets = world
         .all(Kind::ListenerSet)
         .filter_map(|(key, set)| set.typed::<ListenerSet>(Kind::ListenerSet, key).ok());
-    let of_set = |set: ListenerSet| {
-        let namespace = set.metadata.namespace.unwrap_or_default();
-        set.spec.listeners.into_iter().flat_map(move |listener| Source::all_of(&namespace, &listener))
-    };
-    sets.flat_map(of_set).map(|source| Id::from(&source)).collect()
+    let ledgers = world.all(Kind::EnvoyFleet).map(|(fleet, _)| Kind::ConfigMap.id(ledger_of(fleet)));
+    sets.flat_map(|set| references_of(&set)).map(|reference| Id::from(&reference)).chain(ledgers).collect()
 }
 
-impl From<&Source> for Id {
-    fn from(source: &Source) -> Self {
-        match source {
-            Source::Secret(key) => Kind::Secret.id(key.clone()),
-            Source::ConfigMap(key) => Kind::ConfigMap.id(key.clone()),
-        }
+impl From<&Reference> for Id {
+    fn from(reference: &Reference) -> Self {
+        let kind = if matches!(reference, Reference::Secret(_)) { Kind::Secret } else { Kind::ConfigMap };
+        kind.id(reference.key().clone())
     }
 }
 

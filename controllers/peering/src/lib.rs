@@ -30,6 +30,6 @@ pub use controller::spawn;
 pub use marks::{subnet_lists_in_use, vpc_lists_in_use};
 pub use observe::{Cluster, Observed, Seed, names::subnet_name};
 pub use offline::machine_routes;
-pub use plan::{About, Finding, Plan, Report, Update, plan};
+pub use plan::{About, Finding, PeeringPlan, Plan, Update, plan};
 pub use settings::Settings;
 pub use webhook::webhooks;

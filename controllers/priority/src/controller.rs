@@ -11,7 +11,7 @@ use tracing::{info, warn};
 use crate::{
     annotation,
     failures::Failures,
-    plan::{Action, Change, Observed, OwnWriter, plan},
+    plan::{Action, NamespaceEdit, Observed, OwnWriter, plan},
 };
 
 const WRITES_AT_ONCE: usize = 8;
@@ -44,7 +44,7 @@ impl Prioritizer {
         own_writer: watch::Receiver<Option<OwnWriter>>,
     ) -> Self {
         let writer = runtime.writer("marline-priority");
-        let statuses = StatusWriter::new(writer.clone(), &observed.policies);
+        let statuses = StatusWriter::new(writer.clone(), &observed.policies).owning(&[]);
         Self {
             observed,
             own_writer,
@@ -55,7 +55,7 @@ impl Prioritizer {
         }
     }
 
-    async fn apply(&self, Change { namespace, action }: &Change) -> Result<(), Obstacle> {
+    async fn apply(&self, NamespaceEdit { namespace, action }: &NamespaceEdit) -> Result<(), Obstacle> {
         let (store, key) = (&self.observed.namespaces, Key::of(&**namespace));
         match action {
             Action::Promote => self.keeper.edit(store, namespace, annotation::set()).await?,

@@ -19,6 +19,12 @@ const ALL: &[Bench] = &[
     Bench { name: "priority", tools: priority::TOOLS, run: |args| Box::pin(priority::run(args)) },
     Bench { name: "idle", tools: idle::TOOLS, run: |_| Box::pin(idle::run()) },
     Bench { name: "listeners", tools: listeners::TOOLS, run: |args| Box::pin(listeners::run(args)) },
+    Bench {
+        name: "neighbours",
+        tools: listeners::TOOLS,
+        run: |args| Box::pin(listeners::neighbours::run(args)),
+    },
+    Bench { name: "shards", tools: listeners::TOOLS, run: |args| Box::pin(listeners::shards::run(args)) },
     Bench { name: "peering", tools: peering::TOOLS, run: |_| Box::pin(peering::run()) },
     Bench { name: "soak", tools: faults::TOOLS, run: |args| Box::pin(faults::soak::run(args)) },
     Bench { name: "startup", tools: startup::TOOLS, run: |_| Box::pin(startup::run()) },

@@ -1,6 +1,6 @@
 //! The listeners step: a redirect, and HTTPS, TCP and UDP replies, through a real Envoy.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use k8s_openapi::api::core::v1::Service;
 use marline_api::listeners::{EnvoyFleet, ListenerSet};
 use tokio::process::Command;
@@ -18,7 +18,7 @@ pub struct Storefront {
     fleet: Fleet,
     authority: Authority,
     _pod: Backend,
-    _envoy: Envoy,
+    envoy: Envoy,
 }
 
 /// Supplies what the samples need to be Ready.
@@ -35,10 +35,10 @@ pub async fn start(cluster: &Cluster, operator: &Operator) -> Result<Storefront>
     wait_ready(&cluster.namespaced::<ListenerSet>(TENANT), "shop").await?;
     let services = cluster.namespaced::<Service>(TENANT);
     wait_condition(&services, "game", "marline.dev/Served", "True", |served| served.status == "True").await?;
-    Ok(Storefront { fleet, authority, _pod: pod, _envoy: envoy })
+    Ok(Storefront { fleet, authority, _pod: pod, envoy })
 }
 
-pub async fn show(cluster: &Cluster, Storefront { fleet, authority, .. }: &Storefront) -> Result<()> {
+pub async fn show(cluster: &Cluster, Storefront { fleet, authority, envoy, .. }: &Storefront) -> Result<()> {
     println!("\n== ListenerSet: a tenant puts a site, a TCP port and a UDP port on the platform's Envoy");
     print!(
         "{}",
@@ -61,6 +61,10 @@ pub async fn show(cluster: &Cluster, Storefront { fleet, authority, .. }: &Store
         let over_udp = || async { traffic::datagram(fleet.udp(udp).await?, "hello").await };
         expect(&format!("\"hello\" to UDP port {udp}"), "shop hello", over_udp).await?;
     }
+    let line = eventually("Envoy logs the HTTPS request", || async {
+        envoy.access_log()?.into_iter().find(|line| line["status"] == 200).context("it has not")
+    });
+    println!("  Envoy's access log: {}", line.await?);
     Ok(())
 }
 

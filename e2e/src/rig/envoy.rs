@@ -46,7 +46,8 @@ impl Envoy {
 
         let mut command = Command::new("envoy");
         command.arg("--config-path").arg(write_file(&format!("{name}.json"), config)?);
-        command.args(["--concurrency", "1", "--drain-time-s", "2", "--disable-hot-restart"]).args(args);
+        command.args(["--concurrency", "1", "--drain-time-s", "2", "--disable-hot-restart"]);
+        command.args(["--file-flush-interval-msec", "200"]).args(args);
         let envoy = Self { process: Process::spawn(&name, command)?, admin };
         envoy.wait_for_admin().await?;
         Ok(envoy)
@@ -78,6 +79,11 @@ impl Envoy {
         let stats = self.admin(&format!("/stats?filter={name}")).await?;
         let value = stats.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "));
         Ok(value.with_context(|| format!("Envoy has no statistic {name}"))?.parse()?)
+    }
+
+    /// The JSON lines on its standard output.
+    pub fn access_log(&self) -> Result<Vec<Value>> {
+        Ok(self.process.log()?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
     }
 
     /// Its process, for signals, the log and resource figures.

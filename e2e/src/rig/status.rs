@@ -72,6 +72,9 @@ fn conditions(holder: &Value) -> Result<Vec<Condition>> {
     Ok(Option::deserialize(&holder["conditions"])?.unwrap_or_default())
 }
 
+/// The reason of a condition that a test writes in another controller's place.
+pub const ANOTHERS: &str = "WrittenByAnother";
+
 /// Checks what Argo CD's and Flux's health checks rely on, in an object whose status was just written.
 pub fn check_conventions(object: &Value) -> Result<()> {
     let status = &object["status"];
@@ -103,7 +106,8 @@ pub fn check_conventions(object: &Value) -> Result<()> {
 
 /// Covers the conditions of listeners and peers too, however deep they lie.
 fn check_every_condition(value: &Value, observed: i64) -> Result<()> {
-    let all = conditions(value)?;
+    let mut all = conditions(value)?;
+    all.retain(|condition| condition.reason != ANOTHERS);
     for (index, Condition { type_, reason, message, observed_generation, .. }) in all.iter().enumerate() {
         ensure!(all[..index].iter().all(|earlier| earlier.type_ != *type_), "{type_} appears twice");
         let camel_case = reason.starts_with(|first: char| first.is_ascii_uppercase())

@@ -39,6 +39,13 @@ pub async fn connect(address: SocketAddr) -> Result<Connection> {
     Ok(Connection::over(stream))
 }
 
+/// Opens one from this address of the test's own network.
+pub async fn connect_from(source: std::net::IpAddr, address: SocketAddr) -> Result<Connection> {
+    let socket = tokio::net::TcpSocket::new_v4()?;
+    socket.bind((source, 0).into())?;
+    Ok(Connection::over(socket.connect(address).await?))
+}
+
 /// Sends one datagram from a new port and returns the answer.
 pub async fn datagram(address: SocketAddr, text: &str) -> Result<String> {
     Flow::to(address).await?.say(text).await?.with_context(|| format!("no datagram came back from {address}"))
@@ -85,10 +92,15 @@ impl Connection {
         Ok(Self { certificate, is_http2: session.alpn_protocol() == Some(b"h2"), ..Self::over(stream) })
     }
 
+    /// Sends bytes, and waits for no answer.
+    pub async fn send(&mut self, bytes: &[u8]) -> Result<()> {
+        self.stream.write_all(bytes).await?;
+        Ok(self.stream.flush().await?)
+    }
+
     /// Sends a line and returns the line that comes back.
     pub async fn say(&mut self, line: &str) -> Result<String> {
-        self.stream.write_all(format!("{line}\n").as_bytes()).await?;
-        self.stream.flush().await?;
+        self.send(format!("{line}\n").as_bytes()).await?;
         let mut answer = String::new();
         ensure!(
             timeout(PATIENCE, self.stream.read_line(&mut answer)).await?? > 0,
@@ -117,8 +129,7 @@ impl Connection {
 
     /// Sends a request exactly as written, and returns all that comes back before the connection is closed.
     pub async fn exchange(mut self, request: &str) -> Result<String> {
-        self.stream.write_all(request.as_bytes()).await?;
-        self.stream.flush().await?;
+        self.send(request.as_bytes()).await?;
         let mut answer = String::new();
         timeout(PATIENCE, self.stream.read_to_string(&mut answer)).await??;
         Ok(answer)

@@ -6,10 +6,13 @@ mod client;
 mod fleet;
 pub mod grpc;
 mod pki;
+mod receiver;
 mod sent;
 
+pub use receiver::Receiver;
+
 pub use backend::Backend;
-pub use client::{Connection, Flow, Http, Reply, Stream, connect, datagram};
+pub use client::{Connection, Flow, Http, Reply, Stream, connect, connect_from, datagram};
 pub use fleet::{Balancer, Fleet};
 pub use pki::{Authority, Leaf};
 pub use sent::{Sent, resources_sent};

@@ -102,13 +102,27 @@ pub struct Controller<Key> {
     queue: Queue<Key>,
     requests: mpsc::UnboundedReceiver<Request<Key>>,
     gates: Vec<Gate>,
+    needs_lease: bool,
 }
 
 impl<Key: Clone + Eq + Hash + Display + Send + Sync + 'static> Controller<Key> {
     /// A controller with no watches yet. Its name labels its logs, spans and metrics.
     pub fn new(runtime: &Runtime, name: &'static str) -> Self {
         let (queue, requests) = mpsc::unbounded_channel();
-        Self { runtime: runtime.clone(), name, queue: Queue(queue), requests, gates: Vec::new() }
+        Self {
+            runtime: runtime.clone(),
+            name,
+            queue: Queue(queue),
+            requests,
+            gates: Vec::new(),
+            needs_lease: true,
+        }
+    }
+
+    /// Runs it on every replica, and not only on the leader. It must then write nothing.
+    #[must_use]
+    pub fn on_every_replica(self) -> Self {
+        Self { needs_lease: false, ..self }
     }
 
     /// Its queue, for triggers other than watches.

@@ -20,7 +20,7 @@ pub struct Limits {
 }
 
 pub async fn run<R: BatchReconciler>(controller: Controller<R::Key>, reconciler: Arc<R>, limits: Limits) {
-    let Controller { runtime, name, mut requests, gates, queue: _keep_open } = controller;
+    let Controller { runtime, name, mut requests, gates, needs_lease, queue: _keep_open } = controller;
     let leadership = runtime.leadership();
     let durations = telemetry::seconds("marline.reconcile.duration", "How long reconciles take, by outcome.");
     let mut schedule = Schedule::new();
@@ -30,7 +30,7 @@ pub async fn run<R: BatchReconciler>(controller: Controller<R::Key>, reconciler:
 
     loop {
         let leading = leadership.is_held();
-        let active = leading && gates.iter().all(|open| open());
+        let active = (leading || !needs_lease) && gates.iter().all(|open| open());
         let now = Instant::now();
         for request in inbox.drain(..) {
             match request {

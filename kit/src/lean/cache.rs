@@ -14,7 +14,7 @@ use super::{
     metrics::Metrics,
     state::{Flight, Lookup, State, Trust},
 };
-use crate::{Controller, Error, Key, Queue, Version};
+use crate::{Controller, Error, Key, Queue, Version, watch::CatchUp};
 
 /// How long a labelled watch may lag behind the metadata watch before a read stops waiting for it.
 const GRACE: Duration = Duration::from_millis(500);
@@ -33,6 +33,7 @@ pub(super) struct Shared<K> {
     pub observers: RwLock<Vec<Subscriber>>,
     pub to_label: Queue<Key>,
     pub metrics: Metrics,
+    pub catch_up: Arc<CatchUp>,
 }
 
 impl<K> Clone for LeanCache<K> {
@@ -51,6 +52,7 @@ impl<K: Cached> LeanCache<K> {
             moved: Notify::new(),
             subscribers: RwLock::default(),
             observers: RwLock::default(),
+            catch_up: Arc::default(),
             to_label: labelling.queue(),
             metrics: Metrics::new(&K::kind(&())),
         }));
@@ -130,6 +132,11 @@ impl<K: Cached> LeanCache<K> {
     /// Like [`LeanCache::subscribe`], for every object of the kind, in use or not, after the first list.
     pub fn observe(&self, changed: impl Fn(&Key) + Send + Sync + 'static) {
         self.0.observers.write().push(Box::new(changed));
+    }
+
+    /// As [`Store::catch_up`](crate::Store::catch_up), for the records.
+    pub async fn catch_up(&self) {
+        self.0.catch_up.request().await;
     }
 
     /// Whether the records follow the cluster.

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Key,
-    watch::{Feed, Presence, Recovery, Sink},
+    watch::{CatchUp, Feed, Presence, Recovery, Sink},
 };
 
 /// A page is in memory three times over while it is parsed, and kubectl's annotation can take 256 KiB.
@@ -66,6 +66,10 @@ impl<K: Cached> Indexer<K> {
 
 impl<K: Cached> Sink for Indexer<K> {
     type Object = PartialObjectMeta<K>;
+
+    fn catch_up(&self) -> Arc<CatchUp> {
+        self.cache.0.catch_up.clone()
+    }
 
     fn listing(&mut self) {
         self.cache.update(State::listing);

@@ -1,5 +1,6 @@
 //! From a planner's verdict to the conditions that Argo CD and Flux read.
 
+mod foreign;
 mod stalled;
 mod verdict;
 mod writer;

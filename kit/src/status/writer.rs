@@ -13,17 +13,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tracing::info;
 
-use super::{Reason, Verdict, stalled, stamp};
+use super::{Reason, Verdict, foreign::Ownership, stalled, stamp};
 use crate::{Error, Key, Kind, Severity, Store, Version, Writer, writer::collection};
 
 /// A list in a status whose entries have conditions of their own, and the fields that identify an entry.
 type Nested = (&'static str, &'static [&'static str]);
 
 /// Writes the statuses of one kind: stamped, only on change, and with an Event for each new reason.
+/// Other controllers' conditions and entries stay as they are.
 pub struct StatusWriter<K> {
     writer: Writer,
     store: Store<K>,
     nested: Option<Nested>,
+    ownership: Ownership,
     /// Unreadable objects whose status the server refused, at this version.
     unwritable: Mutex<HashMap<Key, Version>>,
 }
@@ -35,13 +37,26 @@ impl<K: Kind + HasStatus<Status: Serialize + Sync> + Send> StatusWriter<K> {
         K: 'static,
     {
         stalled::export(store.clone(), writer.leadership());
-        Self { writer, store: store.clone(), nested: None, unwritable: Mutex::default() }
+        Self {
+            writer,
+            store: store.clone(),
+            nested: None,
+            ownership: Ownership::default(),
+            unwritable: Mutex::default(),
+        }
     }
 
     /// Also stamps the `conditions` of each entry of `status.<list>`, telling entries apart by `keys`.
     #[must_use]
     pub fn with_nested(self, list: &'static str, keys: &'static [&'static str]) -> Self {
         Self { nested: Some((list, keys)), ..self }
+    }
+
+    /// Names the condition types that this controller writes, in the entries of a list too, besides `Ready` and `Stalled`. All others are then
+    /// left alone. Without it, only those with a domain are.
+    #[must_use]
+    pub fn owning(self, types: &'static [&'static str]) -> Self {
+        Self { ownership: Ownership { occasional: Some(types) }, ..self }
     }
 
     /// Gives an object the status that was planned for it, and waits until the store shows that.
@@ -83,10 +98,13 @@ impl<K: Kind + HasStatus<Status: Serialize + Sync> + Send> StatusWriter<K> {
 
     async fn publish<T: Kind>(&self, observed: &T, old: &Value, mut new: Value) -> Result<(), Error> {
         stamp_status(&mut new, old, self.nested, observed.meta().generation, Timestamp::now());
+        let ours = conditions(&new);
+        self.ownership.keep_conditions(&mut new, old);
+        self.nested.inspect(|(list, keys)| self.ownership.keep_entries(&mut new, old, list, keys));
         if new == *old {
             return Ok(());
         }
-        let news = news(&conditions(old), conditions(&new));
+        let news = news(&conditions(old), ours);
         let version = self.writer.replace_status(observed, new).await?;
         for (severity, Condition { type_, status, reason, message, .. }) in news {
             info!(kind = %K::kind(&()), key = %Key::of(observed), reason, "{type_}={status}: {message}");

@@ -18,6 +18,7 @@ use tokio::sync::watch;
 pub use self::index::Index;
 use self::index::Postings;
 use crate::Key;
+use crate::watch::CatchUp;
 
 /// Whether a store can be trusted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -62,6 +63,7 @@ struct Shared<K> {
     contents: RwLock<Contents<K>>,
     availability: watch::Sender<Availability>,
     behind: AtomicBool,
+    catch_up: Arc<CatchUp>,
     version: watch::Sender<Version>,
 }
 
@@ -92,6 +94,7 @@ impl<K> Default for Store<K> {
             contents: RwLock::new(contents),
             availability: watch::Sender::new(Availability::Synced),
             behind: AtomicBool::new(false),
+            catch_up: Arc::default(),
             version: watch::Sender::default(),
         }))
     }
@@ -193,6 +196,16 @@ impl<K> Store<K> {
     /// Waits until the store has caught up with a write of ours.
     pub async fn shows(&self, version: Version) {
         self.catches_up(|seen| *seen >= version).await;
+    }
+
+    /// Waits until it has every change that was made before the call, which takes its watch a second to show.
+    /// That is for ever while the watch is broken or the kind is missing.
+    pub async fn catch_up(&self) {
+        self.0.catch_up.request().await;
+    }
+
+    pub(crate) fn catch_up_requests(&self) -> Arc<CatchUp> {
+        self.0.catch_up.clone()
     }
 
     async fn catches_up(&self, has: impl FnMut(&Version) -> bool) {

@@ -148,8 +148,13 @@ impl<S: Sink> Feed<S> {
                 }
             };
             (self.step, self.complaint) = (Step::Reopen, None);
-            match self.hear(events).await {
-                Ok(_) | Err(Break::Cut) => {}
+            let requests = self.sink.catch_up();
+            let heard = tokio::select! {
+                heard = self.hear(events) => heard.map(drop),
+                ticket = requests.next() => self.catch_up().await.map(|()| requests.answer(ticket)),
+            };
+            match heard {
+                Ok(()) | Err(Break::Cut) => {}
                 Err(broken) => return Err(broken),
             }
         }

@@ -7,7 +7,7 @@ use opentelemetry::KeyValue;
 use tokio::time::Instant;
 use tracing::{info, warn};
 
-use super::{Change, Decoded, Recovery, Sink, Watch, Watched, source::crd_name};
+use super::{CatchUp, Change, Decoded, Recovery, Sink, Watch, Watched, source::crd_name};
 use crate::{Availability, Key, Unreadable, Version, telemetry};
 
 /// After a CRD is back, how long to wait for the next of the objects that went with it.
@@ -27,6 +27,10 @@ pub struct Mirror<K> {
 
 impl<K: Watched> Sink for Mirror<K> {
     type Object = Decoded<K>;
+
+    fn catch_up(&self) -> Arc<CatchUp> {
+        self.watch.store.catch_up_requests()
+    }
 
     fn listing(&mut self) {
         self.listing = Some(Default::default());

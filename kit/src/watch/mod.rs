@@ -1,6 +1,7 @@
 //! Keeps a [`Store`] in step with the cluster, through bad objects, missing CRDs and outages.
 
 mod broken;
+mod catch_up;
 mod decoded;
 mod feed;
 mod mirror;
@@ -16,6 +17,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::source::crd_name;
 pub(crate) use self::{
+    catch_up::CatchUp,
     decoded::Decoded,
     feed::Feed,
     presence::Presence,
@@ -75,12 +77,14 @@ impl<'a, K> Change<'a, K> {
 }
 
 /// The description of a watch. [`Controller::watch`](crate::Controller::watch) or [`Watch::spawn`] runs it.
+#[expect(clippy::struct_excessive_bools, reason = "they are independent options")]
 pub struct Watch<K> {
     pub(crate) store: Store<K>,
     pub(crate) primary: bool,
     pub(crate) secondary: bool,
     built_in: BuiltIn,
     managed_fields: bool,
+    holds_readiness: bool,
     api: Box<dyn Fn(Client) -> Api<Decoded<K>> + Send + Sync>,
     config: watcher::Config,
     trim: Box<dyn Fn(K) -> Option<K> + Send + Sync>,
@@ -95,6 +99,7 @@ impl<K: Watched> Watch<K> {
             secondary: false,
             built_in: BuiltIn::Required,
             managed_fields: false,
+            holds_readiness: true,
             api: Box::new(Api::all),
             config: watcher::Config::default().page_size(PAGE),
             trim: Box::new(Some),
@@ -121,6 +126,12 @@ impl<K: Watched> Watch<K> {
     #[must_use]
     pub fn optional(self) -> Self {
         Self { built_in: BuiltIn::Optional, ..self }
+    }
+
+    /// Keeps `/readyz` from waiting for it, for a kind that only an optional feature needs.
+    #[must_use]
+    pub fn without_readiness(self) -> Self {
+        Self { holds_readiness: false, ..self }
     }
 
     /// Keeps `managedFields`, for [`Watch::trim`] to cut down.
@@ -166,9 +177,9 @@ impl<K: Watched> Watch<K> {
         on_availability: impl Fn() + Send + Sync + 'static,
     ) {
         self.store.set_availability(Availability::Loading);
-        let store = self.store.clone();
+        let (store, holds_readiness) = (self.store.clone(), self.holds_readiness);
         runtime.ready_when(format!("the watch on {} has synced", K::plural(&())), move || {
-            store.availability() != Availability::Loading
+            !holds_readiness || store.availability() != Availability::Loading
         });
         let (api, config) = ((self.api)(runtime.client()), self.config.clone());
         let presence = Presence::new(self.primary, self.built_in);

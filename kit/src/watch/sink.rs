@@ -1,12 +1,18 @@
 //! What a watch asks of whoever keeps its objects.
 
-use super::Watched;
+use std::sync::Arc;
+
+use super::{CatchUp, Watched};
 
 /// Where a [`Feed`](super::Feed) puts what it sees. A relist updates it in place, so there is never a second copy.
 pub trait Sink: Send + 'static {
     /// What the server is asked for.
     type Object: Watched;
 
+    /// Where its readers ask to be sure that it is up to date.
+    fn catch_up(&self) -> Arc<CatchUp> {
+        Arc::default()
+    }
     /// A list begins.
     fn listing(&mut self);
     /// An object was listed, added or changed.

@@ -1,13 +1,16 @@
 //! The configuration that an Envoy starts with.
 
+mod metrics;
 mod overload;
 
 use std::{
+    fmt,
     net::IpAddr,
     path::{Path, PathBuf},
     str::FromStr,
 };
 
+use envoy_types::pb::envoy::config::core::v3::Node;
 use serde_json::{Value, json};
 
 pub use self::overload::Pod;
@@ -17,11 +20,46 @@ const XDS_CLUSTER: &str = "marline-xds";
 const CERTIFICATE: &str = "xds-certificate";
 const CA: &str = "xds-ca";
 
-/// Where Envoy dials the xDS server: `HOST:PORT`, with an IPv6 address in brackets.
+/// The key in a node's metadata by which a bootstrap says that it has internal listeners.
+const INTERNAL_LISTENERS: &str = "marline.dev/internal-listeners";
+
+/// Which bootstrap an Envoy started from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Revision {
+    /// One without internal listeners.
+    Outdated,
+    Current,
+}
+
+impl Revision {
+    pub fn of(node: Option<&Node>) -> Self {
+        let metadata = node.and_then(|node| node.metadata.as_ref());
+        if metadata.is_some_and(|it| it.fields.contains_key(INTERNAL_LISTENERS)) {
+            Self::Current
+        } else {
+            Self::Outdated
+        }
+    }
+}
+
+/// Where Envoy dials a gRPC server: `HOST:PORT`, with an IPv6 address in brackets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct XdsAddress {
-    host: String,
-    port: u16,
+    pub(crate) host: String,
+    pub(crate) port: u16,
+}
+
+impl XdsAddress {
+    pub(crate) fn is_ip(&self) -> bool {
+        self.host.parse::<IpAddr>().is_ok()
+    }
+}
+
+impl fmt::Display for XdsAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port } = self;
+        if host.contains(':') { write!(f, "[{host}]:{port}") } else { write!(f, "{host}:{port}") }
+    }
 }
 
 impl FromStr for XdsAddress {
@@ -68,10 +106,20 @@ impl Bootstrap {
     pub fn render_for(&self, pod: Pod) -> String {
         // An Envoy that gave up waiting would report itself ready with nothing to serve.
         let ads = json!({"ads": {}, "resource_api_version": "V3", "initial_fetch_timeout": "0s"});
-        // Several tries may be needed to reach the one replica that serves.
+        // A replica that is starting or behind turns Envoy away, and the next try may reach another.
         let retries = json!({"retry_back_off": {"base_interval": "0.1s", "max_interval": "1s"}});
+        let ready =
+            self.ready_port.map(|port| own_listener("ready", port, pod, &json!({}), Some(health_check())));
+        let metrics =
+            pod.metrics_port.map(|port| own_listener("metrics", port, pod, &metrics::routes(), None));
+        let admin = pod.metrics_port.map(|_| metrics::admin_cluster(&self.admin_socket));
         let bootstrap = json!({
-            "node": {"id": self.fleet.to_string(), "cluster": self.fleet.to_string()},
+            "node": {"id": self.fleet.to_string(), "cluster": self.fleet.to_string(), "metadata": {INTERNAL_LISTENERS: true}},
+            "bootstrap_extensions": [{"name": "envoy.bootstrap.internal_listener", "typed_config": {
+                "@type": type_url("envoy.extensions.bootstrap.internal_listener.v3.InternalListener"),
+                "buffer_size_kb": crate::limits::BUFFER_BYTES >> 10,
+            }}],
+            "stats_config": metrics::tags(),
             "admin": {
                 "address": {"pipe": {"path": self.admin_socket.to_string_lossy(), "mode": 0o600}},
                 "ignore_global_conn_limit": true,
@@ -91,8 +139,8 @@ impl Bootstrap {
             // A cluster's statistics are most of its memory, and most clusters are idle on any one Envoy.
             "deferred_stat_options": {"enable_deferred_creation_stats": true},
             "static_resources": {
-                "clusters": [self.xds_cluster()],
-                "listeners": Vec::from_iter(self.ready_port.map(|port| ready_listener(port, pod))),
+                "clusters": std::iter::once(self.xds_cluster()).chain(admin).collect::<Vec<_>>(),
+                "listeners": ready.into_iter().chain(metrics).collect::<Vec<_>>(),
             },
         });
         format!("{bootstrap:#}")
@@ -120,9 +168,10 @@ impl Bootstrap {
         let options = "envoy.extensions.upstreams.http.v3.HttpProtocolOptions";
         json!({
             "name": XDS_CLUSTER,
-            "type": if host.parse::<IpAddr>().is_ok() { "STATIC" } else { "STRICT_DNS" },
+            "type": if self.xds_address.is_ip() { "STATIC" } else { "STRICT_DNS" },
             "dns_lookup_family": "V4_PREFERRED",
-            "connect_timeout": "5s",
+            // With the keep-alive below, Envoy leaves a frozen replica for another within ten seconds.
+            "connect_timeout": "1.5s",
             "load_assignment": {
                 "cluster_name": XDS_CLUSTER,
                 "endpoints": [{"lb_endpoints": [{"endpoint": {"address": address}}]}],
@@ -130,7 +179,7 @@ impl Bootstrap {
             "typed_extension_protocol_options": {options: {
                 "@type": type_url(options),
                 "explicit_http_config": {"http2_protocol_options": {
-                    "connection_keepalive": {"interval": "10s", "timeout": "20s"},
+                    "connection_keepalive": {"interval": "1s", "timeout": "3s"},
                 }},
             }},
             "transport_socket": {"name": "tls", "typed_config": {
@@ -178,11 +227,14 @@ impl Bootstrap {
 }
 
 /// Envoy accepts on no listener, this one included, until its first configuration is whole.
-fn ready_listener(port: u16, pod: Pod) -> Value {
+fn own_listener(name: &str, port: u16, pod: Pod, routes: &Value, filter: Option<Value>) -> Value {
+    let last = json!({"name": "router", "typed_config": {"@type": type_url("envoy.extensions.filters.http.router.v3.Router")}});
     // A socket for each family, since Envoy keeps a tenant's listener off this port only if their addresses are equal.
     let on = |any| json!({"socket_address": {"address": any, "port_value": port}});
     json!({
-        "name": "ready",
+        "name": name,
+        // `envoy-drain` waits for no connection of these.
+        "stat_prefix": format!("admin_{name}"),
         "address": on("0.0.0.0"),
         "additional_addresses": Vec::from_iter(pod.has_ipv6.then(|| json!({"address": on("::")}))),
         // An overloaded Envoy that turned unready would pass its load on to the others, and overload them too.
@@ -190,23 +242,22 @@ fn ready_listener(port: u16, pod: Pod) -> Value {
         "bypass_overload_manager": true,
         "filter_chains": [{"filters": [{"name": "http", "typed_config": {
             "@type": type_url("envoy.extensions.filters.network.http_connection_manager.v3.HttpConnectionManager"),
-            "stat_prefix": "ready",
-            "route_config": {},
+            "stat_prefix": name,
+            "route_config": routes,
             "common_http_protocol_options": {"idle_timeout": "10s"},
             "request_headers_timeout": "10s",
-            "http_filters": [
-                // Unlike a route's fixed answer, this one follows the admin interface's /healthcheck/fail.
-                {"name": "health", "typed_config": {
-                    "@type": type_url("envoy.extensions.filters.http.health_check.v3.HealthCheck"),
-                    "pass_through_mode": false,
-                    "headers": [{"name": ":path", "string_match": {"prefix": "/ready"}}],
-                }},
-                {"name": "router", "typed_config": {
-                    "@type": type_url("envoy.extensions.filters.http.router.v3.Router"),
-                }},
-            ],
+            "http_filters": filter.into_iter().chain([last]).collect::<Vec<_>>(),
         }}]}],
     })
+}
+
+/// Unlike a route's fixed answer, this one follows the admin interface's /healthcheck/fail.
+fn health_check() -> Value {
+    json!({"name": "health", "typed_config": {
+        "@type": type_url("envoy.extensions.filters.http.health_check.v3.HealthCheck"),
+        "pass_through_mode": false,
+        "headers": [{"name": ":path", "string_match": {"prefix": "/ready"}}],
+    }})
 }
 
 fn sds_path(dir: &Path, name: &str) -> PathBuf {

@@ -24,11 +24,13 @@ pub struct Pod {
     pub open_files: u64,
     /// Whether the kernel has IPv6 at all.
     pub has_ipv6: bool,
+    /// A port on which `GET /metrics` answers Prometheus.
+    pub metrics_port: Option<u16>,
 }
 
 impl Default for Pod {
     fn default() -> Self {
-        Self { memory: 1 << 30, open_files: u64::MAX, has_ipv6: true }
+        Self { memory: 1 << 30, open_files: u64::MAX, has_ipv6: true, metrics_port: None }
     }
 }
 
@@ -101,7 +103,10 @@ impl Pod {
         let mut layer = Map::new();
         // One connection's flood of requests and resets takes turns with the other connections.
         layer.insert("http.max_requests_per_io_cycle".into(), json!(1));
-        layer.insert("envoy.resource_limits.listener.ready.connection_limit".into(), json!(128));
+        layer.extend(
+            ["ready", "metrics"]
+                .map(|own| (format!("envoy.resource_limits.listener.{own}.connection_limit"), json!(128))),
+        );
         // No stream listener may take more than half of all connections.
         let half = self.connections() / 2;
         let limit = STREAM_LIMITS.into_iter().rfind(|&limit| limit <= half).filter(|_| half < BACKEND_LIMIT);

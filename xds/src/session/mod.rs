@@ -5,7 +5,7 @@
 //! 1. clusters, endpoints and secrets;
 //! 2. listeners, which would otherwise name a cluster that is not warm, and the secrets that they ask for;
 //! 3. route tables, without which a new Envoy does not turn ready;
-//! 4. the removal of clusters, which by then nothing names.
+//! 4. the removal of clusters and internal listeners, which by then nothing names.
 
 mod subscription;
 #[cfg(test)]
@@ -17,28 +17,32 @@ use std::{
     sync::Arc,
 };
 
-use envoy_types::pb::envoy::service::discovery::v3::{DeltaDiscoveryRequest, DeltaDiscoveryResponse};
+use envoy_types::pb::envoy::service::discovery::v3::DeltaDiscoveryRequest;
 use subscription::{Standing, Subscription};
 
 use crate::{
-    Cause, SiteId,
+    Cause,
     config::Needs,
+    model::FragmentId,
     resource::{Key, Kind, Name, Resource},
+    response::Response,
+    translate::is_internal,
 };
 
 /// How much of Envoy's complaint is logged. It can quote a whole resource.
 const LOGGED_CHARS: usize = 300;
 
 /// What changed in the fleet; `None` is a removal.
+#[derive(Default)]
 pub(crate) struct Changes {
     pub resources: Vec<(Key, Option<Arc<Resource>>)>,
-    pub sites: Vec<(SiteId, Option<Arc<Needs>>)>,
+    pub fragments: Vec<(FragmentId, Option<Arc<Needs>>)>,
 }
 
 /// What Envoy made of the changes.
 #[derive(Default)]
 pub(crate) struct Answers {
-    /// Sites, each with the cause if it was rejected.
+    /// Fragments, each with the cause if it was rejected.
     pub verdicts: Vec<(Arc<Needs>, Option<Cause>)>,
     /// All that it now rejects, if that has changed.
     pub rejected: Option<BTreeMap<Key, Cause>>,
@@ -49,9 +53,9 @@ pub(crate) struct Session {
     subscriptions: [Subscription; Kind::ALL.len()],
     in_flight: HashMap<String, Vec<Arc<Resource>>>,
     last_nonce: u64,
-    outbox: Vec<DeltaDiscoveryResponse>,
-    /// Sites that Envoy has not acknowledged whole, with the cause last reported for each.
-    unsettled: HashMap<SiteId, (Arc<Needs>, Option<Cause>)>,
+    outbox: Vec<Response>,
+    /// Fragments that Envoy has not acknowledged whole, with the cause last reported for each.
+    unsettled: HashMap<FragmentId, (Arc<Needs>, Option<Cause>)>,
     reported: BTreeMap<Key, Cause>,
     answers: Answers,
 }
@@ -76,15 +80,15 @@ impl Session {
     }
 
     /// Takes on changes, and says whether there were any.
-    pub fn adopt(&mut self, Changes { resources, sites }: Changes) -> bool {
-        let any = !resources.is_empty() || !sites.is_empty();
+    pub fn adopt(&mut self, Changes { resources, fragments }: Changes) -> bool {
+        let any = !resources.is_empty() || !fragments.is_empty();
         for (key, resource) in resources {
             self.of(key.kind).want(key.name, resource);
         }
-        for (site, needs) in sites {
+        for (fragment, needs) in fragments {
             match needs {
-                Some(needs) => self.unsettled.insert(site, (needs, None)),
-                None => self.unsettled.remove(&site),
+                Some(needs) => self.unsettled.insert(fragment, (needs, None)),
+                None => self.unsettled.remove(&fragment),
             };
         }
         any
@@ -127,7 +131,7 @@ impl Session {
     }
 
     /// Whatever may be sent now.
-    pub fn responses(&mut self) -> Vec<DeltaDiscoveryResponse> {
+    pub fn responses(&mut self) -> Vec<Response> {
         for kind in [Kind::Cluster, Kind::Endpoints, Kind::Secret] {
             self.send_due(kind);
         }
@@ -139,9 +143,11 @@ impl Session {
             }
         }
         if self.is_idle() && self.settle() {
-            let gone = self.of(Kind::Cluster).take_gone();
-            if !gone.is_empty() {
-                self.send(Kind::Cluster, Vec::new(), &gone);
+            for kind in [Kind::Listener, Kind::Cluster] {
+                let gone = self.of(kind).take_gone(|_| true);
+                if !gone.is_empty() {
+                    self.send(kind, Vec::new(), &gone);
+                }
             }
         }
         mem::take(&mut self.outbox)
@@ -166,7 +172,7 @@ impl Session {
         let subscription = self.of(kind);
         let awaits_first = kind.is_wildcard() && subscription.is_open && !subscription.is_answered;
         let mut due = subscription.take_due();
-        let gone = if kind == Kind::Cluster { Vec::new() } else { subscription.take_gone() };
+        let gone = subscription.take_gone(|name| kind != Kind::Cluster && !is_internal(name));
         if kind == Kind::Secret {
             // Envoy stops at the first bad secret of a response, and loses the good ones after it.
             for secret in mem::take(&mut due) {
@@ -187,12 +193,11 @@ impl Session {
         }
         self.last_nonce += 1;
         let nonce = self.last_nonce.to_string();
-        self.outbox.push(DeltaDiscoveryResponse {
-            type_url: kind.type_url().to_owned(),
-            resources: resources.iter().map(|resource| resource.to_wire()).collect(),
-            removed_resources: gone.iter().map(ToString::to_string).collect(),
+        self.outbox.push(Response {
+            kind,
             nonce: nonce.clone(),
-            ..Default::default()
+            resources: resources.clone(),
+            gone: gone.to_vec(),
         });
         self.in_flight.insert(nonce, resources);
         self.of(kind).in_flight += 1;
@@ -221,15 +226,25 @@ impl Session {
         }
     }
 
-    /// Gives a verdict on each site that Envoy has fully answered. Returns whether Envoy is known to hold
+    /// Gives a verdict on each fragment that Envoy has fully answered. Returns whether Envoy is known to hold
     /// the present listeners and routes, and so to have no use for older clusters.
     fn settle(&mut self) -> bool {
         let mut is_current = self.of(Kind::Listener).is_answered;
         self.unsettled.retain(|_, (needs, reported)| {
             let (mut cause, mut waiting) = (None, false);
             for key in &needs.keys {
-                match self.subscriptions[key.kind as usize].standing(&key.name) {
-                    Standing::Held => {}
+                let of = |kind: Kind| self.subscriptions[kind as usize].standing(&key.name);
+                // A cluster serves once its endpoints have come too.
+                let standing = match of(key.kind) {
+                    Standing::Held if key.kind == Kind::Cluster => of(Kind::Endpoints),
+                    other => other,
+                };
+                match standing {
+                    // Only a refused secret, and what cannot be sent without it, is needed but not on offer.
+                    Standing::NotOnOffer if key.kind != Kind::Cluster && !is_internal(&key.name) => {
+                        cause = Some(Cause::BadCertificate);
+                    }
+                    Standing::Held | Standing::NotOnOffer => {}
                     Standing::NotAskedFor => waiting = true,
                     Standing::Rejected(rejected) => cause = Some(rejected),
                 }
@@ -248,6 +263,7 @@ impl Session {
             *reported = cause;
             cause.is_some()
         });
+        self.unsettled.shrink_to(64);
 
         let rejected = Kind::ALL.into_iter().zip(&self.subscriptions).flat_map(|(kind, subscription)| {
             subscription.rejected.iter().map(move |(name, &cause)| (Key { kind, name: name.clone() }, cause))

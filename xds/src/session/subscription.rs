@@ -38,6 +38,7 @@ pub struct Subscription {
 pub enum Standing {
     Held,
     NotAskedFor,
+    NotOnOffer,
     Rejected(Cause),
 }
 
@@ -104,8 +105,10 @@ impl Subscription {
 
     /// Makes the resource due even though it has not changed.
     pub fn resend(&mut self, name: &Name) {
-        self.forced.insert(name.clone());
-        self.stale.insert(name.clone());
+        if self.wanted.contains_key(name) {
+            self.forced.insert(name.clone());
+            self.stale.insert(name.clone());
+        }
     }
 
     /// The resources that Envoy wants and lacks, now counted as sent.
@@ -125,12 +128,12 @@ impl Subscription {
             .collect()
     }
 
-    pub fn take_gone(&mut self) -> Vec<Name> {
-        let gone = mem::take(&mut self.gone);
+    pub fn take_gone(&mut self, is_due: impl Fn(&str) -> bool) -> Vec<Name> {
+        let gone: Vec<_> = self.gone.extract_if(.., |name| is_due(name)).collect();
         for name in &gone {
             self.sent.remove(name);
         }
-        gone.into_iter().collect()
+        gone
     }
 
     /// Whether Envoy has some version of it.
@@ -141,8 +144,7 @@ impl Subscription {
     pub fn standing(&self, name: &Name) -> Standing {
         match (self.rejected.get(name), self.wanted.get(name)) {
             (Some(&cause), _) => Standing::Rejected(cause),
-            // Only a refused secret, and what cannot be sent without it, is needed but not on offer.
-            (None, None) => Standing::Rejected(Cause::BadCertificate),
+            (None, None) => Standing::NotOnOffer,
             (None, Some(wanted)) if self.sent.get(name) == Some(&wanted.version()) => Standing::Held,
             (None, Some(_)) => Standing::NotAskedFor,
         }

@@ -14,7 +14,7 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 use crate::{
     Action, Binding, Cause, Certificate, Cluster, FleetId, Handler, Outcome, Route, Site, Stream,
-    Termination, UpstreamProtocol, Xds, hub::Link, resource::Kind, secret::tests::issue,
+    Termination, UpstreamProtocol, Xds, bootstrap::Revision, hub::Link, resource::Kind, secret::tests::issue,
 };
 
 const IDLE: Duration = Duration::from_hours(1);
@@ -45,7 +45,7 @@ fn mentions(resource: &Resource, name: &str) -> bool {
 impl Envoy {
     fn connect(xds: &Xds, held: BTreeMap<(Kind, String), Resource>) -> Self {
         let asked = held.keys().filter(|(kind, _)| !kind.is_wildcard()).cloned().collect();
-        let link = xds.connect(fleet());
+        let link = xds.connect(fleet(), Revision::Current);
         let mut envoy = Self { link, inbox: VecDeque::new(), held, asked, refuses: vec![], log: vec![] };
         for kind in Kind::ALL {
             let held = envoy.held.iter().filter(|((of, _), _)| *of == kind);
@@ -61,12 +61,12 @@ impl Envoy {
 
     fn say(&mut self, request: DeltaDiscoveryRequest) {
         self.link.session.receive(request);
-        self.inbox.extend(self.link.responses());
+        self.inbox.extend(self.link.responses().into_iter().map(DeltaDiscoveryResponse::from));
     }
 
     /// Handles one response, and says whether there was one.
     fn step(&mut self) -> bool {
-        self.inbox.extend(self.link.responses());
+        self.inbox.extend(self.link.responses().into_iter().map(DeltaDiscoveryResponse::from));
         let Some(response) = self.inbox.pop_front() else { return false };
         let kind = Kind::from_type_url(&response.type_url).unwrap();
         let mut answer = DeltaDiscoveryRequest { response_nonce: response.nonce, ..request(kind) };
@@ -229,13 +229,16 @@ fn a_cluster_that_changed_during_a_restart_gets_its_endpoints_again() {
 fn an_envoy_that_is_still_warming_a_cluster_gets_its_endpoints_again() {
     let (xds, before) = serving([("a", http("a.test", "backend-0"))]);
     let held = &before.held[&(Kind::Endpoints, "backend-0".into())];
-    let mut link = xds.connect(fleet());
+    let mut link = xds.connect(fleet(), Revision::Current);
     link.session.receive(DeltaDiscoveryRequest {
         resource_names_subscribe: vec![held.name.clone()],
         initial_resource_versions: [(held.name.clone(), held.version.clone())].into(),
         ..request(Kind::Endpoints)
     });
-    assert_eq!(link.responses()[0].resources, std::slice::from_ref(held));
+    assert_eq!(
+        DeltaDiscoveryResponse::from(link.responses().remove(0)).resources,
+        std::slice::from_ref(held)
+    );
 }
 
 #[test]
@@ -308,7 +311,7 @@ fn a_silent_envoy_delays_no_other_and_later_gets_only_the_last_state() {
     let mut fast = Envoy::connect(&xds, BTreeMap::new());
     for backend in &BACKENDS[1..] {
         put(&xds, "a", http("a.test", backend));
-        slow.inbox.extend(slow.link.responses());
+        slow.inbox.extend(slow.link.responses().into_iter().map(DeltaDiscoveryResponse::from));
         fast.settle();
         assert_eq!(xds.outcome(&fleet(), "a"), Outcome::Accepted);
     }

@@ -3,100 +3,146 @@
 
 use std::time::Duration;
 
-use envoy_types::{
-    pb::{
-        envoy::{
-            config::{
-                core::v3::{RuntimeFeatureFlag, TransportSocket},
-                listener::v3::{Filter, FilterChain, FilterChainMatch, Listener, filter},
-            },
-            extensions::filters::network::{
-                connection_limit::v3::ConnectionLimit,
-                http_connection_manager::v3::{
-                    HttpConnectionManager,
-                    http_connection_manager::{
-                        ForwardClientCertDetails, SetCurrentClientCertDetails, StripPortMode,
-                    },
-                },
-                tcp_proxy::v3::{TcpProxy, tcp_proxy::ClusterSpecifier},
-            },
+use envoy_types::pb::{
+    envoy::{
+        config::{
+            core::v3::RuntimeFeatureFlag,
+            listener::v3::{self as pb, FilterChainMatch, Listener},
         },
-        google::protobuf::{BoolValue, UInt64Value},
+        extensions::filters::network::{
+            connection_limit::v3::ConnectionLimit,
+            http_connection_manager::v3::{
+                HttpConnectionManager,
+                http_connection_manager::{
+                    ForwardClientCertDetails, SetCurrentClientCertDetails, StripPortMode,
+                },
+            },
+            tcp_proxy::v3::{TcpProxy, tcp_proxy::ClusterSpecifier},
+        },
     },
-    util::pack_any,
+    google::protobuf::{BoolValue, UInt64Value},
 };
+use ipnet::IpNet;
 use prost::{Message, Name};
 
-use super::{Socket, http::manager, retry::CONNECT_ATTEMPTS, tls::terminate, wire};
+use super::{
+    Context, Socket, access_log,
+    http::{self, manager},
+    retry::CONNECT_ATTEMPTS,
+    tls::terminate,
+    wire,
+};
 use crate::{
-    Stream, Termination,
     limits::{STREAM_LIMITS, stream_limit_key},
+    model::{Filter, FilterChain, Proxy, Traffic},
     resource::Encoded,
 };
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// The one chain of a plain HTTP port.
-pub fn http(socket: Socket, strip_host_port: bool) -> Encoded {
+/// The chain for the clients from these networks, or for all others.
+type Branch<'a> = (Option<&'a [IpNet]>, Filters<'a>);
+
+enum Filters<'a> {
+    Stream(Vec<pb::Filter>),
+    /// A manager's own fields, and the proxies that it trusts.
+    Http(Vec<u8>, Option<&'a [IpNet]>),
+}
+
+/// The chains of a plain HTTP port.
+pub fn plain(socket: Socket, traffic: &Traffic, strip_host_port: bool) -> Encoded {
     let manager = HttpConnectionManager {
         strip_port_mode: strip_host_port.then_some(StripPortMode::StripAnyHostPort(true)),
-        ..manager(socket, &socket.name(), None)
+        ..manager(socket, &socket.name(), None, traffic)
     };
-    encode(FilterChain { filters: vec![filter(manager)], ..Default::default() })
+    encode(&pb::FilterChain::default(), None, by_trust(&manager, traffic))
 }
 
-pub fn https(socket: Socket, table: &str, hostname: &str, tls: &Termination) -> Encoded {
-    let mut manager = manager(socket, table, Some(hostname).filter(|name| !name.starts_with('*')));
-    if tls.client_cas.is_some() {
-        manager.forward_client_cert_details = ForwardClientCertDetails::SanitizeSet.into();
-        manager.set_current_client_cert_details = Some(SetCurrentClientCertDetails {
-            subject: wire::TRUE,
-            dns: true,
-            uri: true,
-            ..Default::default()
-        });
-    }
-    by_server_name(hostname, Some(terminate(tls, &["h2", "http/1.1"])), vec![filter(manager)])
-}
-
-pub fn tls(hostname: &str, tls: Option<&Termination>, stream: &Stream) -> Encoded {
-    by_server_name(hostname, tls.map(|tls| terminate(tls, &[])), tcp_proxy(stream))
-}
-
-pub fn tcp(stream: &Stream) -> Encoded {
-    encode(FilterChain { filters: tcp_proxy(stream), ..Default::default() })
-}
-
-fn by_server_name(
-    hostname: &str,
-    transport_socket: Option<TransportSocket>,
-    filters: Vec<Filter>,
+pub fn own(
+    context: Context<'_>,
+    socket: Socket,
+    FilterChain { server_name, tls, filter }: &FilterChain,
 ) -> Encoded {
-    encode(FilterChain {
-        filter_chain_match: Some(FilterChainMatch {
-            server_names: vec![hostname.to_owned()],
-            ..Default::default()
-        }),
-        filters,
-        transport_socket_connect_timeout: transport_socket
-            .as_ref()
-            .map(|_| wire::duration(HANDSHAKE_TIMEOUT)),
-        transport_socket,
+    let (alpn, branches) = match filter {
+        Filter::TcpProxy(proxy) => {
+            (&[][..], vec![(proxy.allowed_sources.as_deref(), Filters::Stream(tcp_proxy(context, proxy)))])
+        }
+        Filter::Http { .. } => {
+            let exact = server_name.as_deref().filter(|name| !name.starts_with('*'));
+            let mut manager = manager(socket, context.id, exact, context.traffic);
+            if tls.as_ref().is_some_and(|tls| tls.client_cas.is_some()) {
+                manager.forward_client_cert_details = ForwardClientCertDetails::SanitizeSet.into();
+                let details = SetCurrentClientCertDetails {
+                    subject: wire::TRUE,
+                    dns: true,
+                    uri: true,
+                    ..Default::default()
+                };
+                manager.set_current_client_cert_details = Some(details);
+            }
+            (&["h2", "http/1.1"][..], by_trust(&manager, context.traffic))
+        }
+    };
+    let chain = pb::FilterChain {
+        transport_socket: tls.as_ref().map(|tls| terminate(tls, alpn)),
+        transport_socket_connect_timeout: tls.as_ref().map(|_| wire::duration(HANDSHAKE_TIMEOUT)),
         ..Default::default()
-    })
+    };
+    encode(&chain, server_name.as_deref(), branches)
 }
 
-fn encode(chain: FilterChain) -> Encoded {
-    Encoded::new(&Listener { filter_chains: vec![chain], ..Default::default() })
+/// For a listener that has no other, since Envoy refuses one without chains. It closes what it gets.
+pub fn none() -> Encoded {
+    encode(&pb::FilterChain::default(), None, vec![(None, Filters::Stream(Vec::new()))])
 }
 
-fn filter<M: Message + Name>(config: M) -> Filter {
-    Filter { name: M::NAME.to_owned(), config_type: Some(filter::ConfigType::TypedConfig(pack_any(config))) }
+fn by_trust<'a>(manager: &HttpConnectionManager, traffic: &'a Traffic) -> Vec<Branch<'a>> {
+    let proxies = Some(&*traffic.forwarded_headers_from).filter(|all| !all.is_empty());
+    proxies
+        .map(Some)
+        .into_iter()
+        .chain([None])
+        .map(|it| (it, Filters::Http(manager.encode_to_vec(), it)))
+        .collect()
 }
 
-fn tcp_proxy(stream: &Stream) -> Vec<Filter> {
+/// Sources are judged in the choice of a chain. A filter would judge them only once the client had sent a byte,
+/// by which time a backend that speaks first has answered.
+fn encode(chain: &pb::FilterChain, server_name: Option<&str>, branches: Vec<Branch<'_>>) -> Encoded {
+    let chains = branches.into_iter().map(|(sources, filters)| {
+        let choice = FilterChainMatch {
+            server_names: server_name.into_iter().map(String::from).collect(),
+            source_prefix_ranges: sources.map(wire::ranges).unwrap_or_default(),
+            ..Default::default()
+        };
+        let filter_chain_match = (server_name.is_some() || sources.is_some()).then_some(choice);
+        let chain = pb::FilterChain { filter_chain_match, ..chain.clone() };
+        let (own, proxies) = match filters {
+            Filters::Http(own, proxies) => (own, proxies),
+            Filters::Stream(filters) => {
+                return Encoded::new(&Listener {
+                    filter_chains: vec![pb::FilterChain { filters, ..chain }],
+                    ..Default::default()
+                });
+            }
+        };
+        let any = wire::any(&HttpConnectionManager::full_name(), Vec::new());
+        let filter = pb::Filter { name: HttpConnectionManager::NAME.to_owned(), ..Default::default() };
+        // `Any.value`, `Filter.typed_config`, `FilterChain.filters` and `Listener.filter_chains`.
+        let outer = [
+            (any.encode_to_vec(), 2),
+            (filter.encode_to_vec(), 4),
+            (chain.encode_to_vec(), 3),
+            (Vec::new(), 3),
+        ];
+        proxies.map(http::common_behind).as_ref().unwrap_or(&http::COMMON).nested(own, outer)
+    });
+    Encoded::join(&chains.collect::<Vec<_>>())
+}
+
+fn tcp_proxy(context: Context<'_>, Proxy { cluster, idle_timeout, .. }: &Proxy) -> Vec<pb::Filter> {
     let limits = STREAM_LIMITS.map(|limit| {
-        filter(ConnectionLimit {
+        wire::filter(ConnectionLimit {
             stat_prefix: "streams".to_owned(),
             max_connections: Some(UInt64Value { value: limit }),
             runtime_enabled: Some(RuntimeFeatureFlag {
@@ -106,11 +152,12 @@ fn tcp_proxy(stream: &Stream) -> Vec<Filter> {
             ..Default::default()
         })
     });
-    let proxy = filter(TcpProxy {
-        stat_prefix: stream.cluster.clone(),
-        cluster_specifier: Some(ClusterSpecifier::Cluster(stream.cluster.clone())),
-        idle_timeout: Some(wire::duration(stream.idle_timeout)),
+    let proxy = wire::filter(TcpProxy {
+        stat_prefix: cluster.name.to_string(),
+        cluster_specifier: Some(ClusterSpecifier::Cluster(cluster.name.to_string())),
+        idle_timeout: Some(wire::duration(*idle_timeout)),
         max_connect_attempts: Some(wire::number(CONNECT_ATTEMPTS)),
+        access_log: access_log::of_connections(context),
         ..Default::default()
     });
     limits.into_iter().chain([proxy]).collect()

@@ -1,76 +1,170 @@
 //! Clusters, and their endpoints as a resource apart, so that a pod's coming and going sends nothing else.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use envoy_types::{
-    pb::envoy::{
-        config::{
-            cluster::v3::{
-                self as pb, CircuitBreakers,
-                circuit_breakers::Thresholds,
-                cluster::{ClusterDiscoveryType, CommonLbConfig, DiscoveryType, EdsClusterConfig},
+    pb::{
+        envoy::{
+            config::{
+                cluster::v3::{
+                    self as pb, CircuitBreakers,
+                    circuit_breakers::Thresholds,
+                    cluster::{ClusterDiscoveryType, CommonLbConfig, DiscoveryType, EdsClusterConfig},
+                },
+                core::v3::{
+                    self as core, Address, Http1ProtocolOptions, Http2ProtocolOptions, ProxyProtocolConfig,
+                    TransportSocket, proxy_protocol_config::Version, socket_address::Protocol,
+                },
+                endpoint::v3::{
+                    ClusterLoadAssignment, Endpoint, LbEndpoint, LocalityLbEndpoints,
+                    lb_endpoint::HostIdentifier,
+                },
             },
-            core::v3::{self as core, Http1ProtocolOptions, Http2ProtocolOptions, socket_address::Protocol},
-            endpoint::v3::{
-                ClusterLoadAssignment, Endpoint, LbEndpoint, LocalityLbEndpoints, lb_endpoint::HostIdentifier,
+            extensions::{
+                transport_sockets::{
+                    proxy_protocol::v3::ProxyProtocolUpstreamTransport, raw_buffer::v3::RawBuffer,
+                },
+                upstreams::http::v3::{
+                    HttpProtocolOptions,
+                    http_protocol_options::{
+                        ExplicitHttpConfig, UpstreamProtocolOptions, explicit_http_config::ProtocolConfig,
+                    },
+                },
             },
         },
-        extensions::upstreams::http::v3::{
-            HttpProtocolOptions,
-            http_protocol_options::{
-                ExplicitHttpConfig, UpstreamProtocolOptions, explicit_http_config::ProtocolConfig,
-            },
-        },
+        google::protobuf::Any,
     },
     util::pack_any,
 };
 use prost::Name as _;
 
-use super::{retry, wire};
+use super::{retry, tracing, wire};
 use crate::{
-    Cluster, UpstreamProtocol,
+    UpstreamProtocol,
     limits::{BUFFER_BYTES, MAX_HEADERS, MAX_OPEN, STREAM_WINDOW_BYTES, STREAMS_PER_CONNECTION},
+    model::{Action, Cluster, Content, Endpoints, Filter, Fragment, VirtualHost},
     resource::{Encoded, Kind, Name, Resource},
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Clients share a connection to a backend. Were its window smaller, a few that do not read would stall the rest.
 const CONNECTION_WINDOW_BYTES: u32 = 2 * STREAMS_PER_CONNECTION * STREAM_WINDOW_BYTES;
 
-pub fn resources(cluster: &Cluster) -> Vec<Arc<Resource>> {
-    let name = Name::from(cluster.name.as_str());
-    let mut all = vec![
-        Resource::new(Kind::Cluster, name.clone(), Encoded::new(&definition(cluster))),
-        Resource::new(Kind::Endpoints, name, Encoded::new(&assignment(cluster))),
-    ];
-    if cluster.protocol == UpstreamProtocol::H2c {
-        let name = for_websockets(&cluster.name);
-        all.extend(resources(&Cluster { name, protocol: UpstreamProtocol::Plain, ..cluster.clone() }));
+/// The clusters that one update has encoded, so that each is encoded once however many fragments name it.
+#[derive(Default)]
+pub(crate) struct Clusters(HashMap<Name, Arc<Resource>>);
+
+impl Clusters {
+    pub(super) fn of(&mut self, fragment: &Fragment) -> Vec<Arc<Resource>> {
+        let mut named = BTreeMap::new();
+        for listener in &fragment.listeners {
+            let (hosts, proxy): (&[VirtualHost], _) = match &listener.content {
+                Content::RedirectPort => (&[], None),
+                Content::VirtualHost(host) => (std::slice::from_ref(host), None),
+                Content::UdpProxy(proxy) => (&[], Some(proxy)),
+                Content::FilterChain(chain) => match &chain.filter {
+                    Filter::Http { virtual_hosts, .. } => (virtual_hosts, None),
+                    Filter::TcpProxy(proxy) => (&[], Some(proxy)),
+                },
+            };
+            named.extend(proxy.map(|proxy| (&proxy.cluster.name, &proxy.cluster)));
+            for route in hosts.iter().flat_map(|host| &host.routes) {
+                if let Action::Forward { clusters, .. } = &route.action {
+                    named.extend(clusters.iter().map(|(cluster, _)| (&cluster.name, cluster)));
+                }
+            }
+        }
+        let all = named
+            .into_values()
+            .flat_map(|cluster| [Some(cluster.clone()), websocket_twin(cluster)])
+            .flatten();
+        let all = all.map(|cluster| {
+            let encode =
+                || Resource::new(Kind::Cluster, cluster.name.clone(), Encoded::new(&definition(&cluster)));
+            self.0.entry(cluster.name.clone()).or_insert_with(encode).clone()
+        });
+        all.chain(fragment.traffic.tracing.iter().map(tracing::collector)).collect()
     }
-    all
 }
 
 /// The name of an HTTP/2 cluster's HTTP/1.1 twin. Few servers take a WebSocket over HTTP/2.
-pub fn for_websockets(cluster: &str) -> String {
-    format!("{cluster}/websocket")
+pub(crate) fn for_websockets(cluster: &str) -> Name {
+    format!("{cluster}/websocket").into()
+}
+
+pub fn websocket_twin(cluster: &Cluster) -> Option<Cluster> {
+    let twin =
+        || Cluster { name: for_websockets(&cluster.name), protocol: UpstreamProtocol::Plain, ..*cluster };
+    (cluster.protocol == UpstreamProtocol::H2c).then(twin)
+}
+
+pub(crate) fn assignments(
+    cluster: &Name,
+    protocol: UpstreamProtocol,
+    endpoints: &Endpoints,
+) -> Vec<Arc<Resource>> {
+    let twin = (protocol == UpstreamProtocol::H2c).then(|| for_websockets(cluster));
+    let encode = |name: Name| {
+        let all = endpoints.iter().map(|(&address, &weight)| (wire::address(address, Protocol::Tcp), weight));
+        let content = Encoded::new(&assignment(&name, all));
+        Resource::new(Kind::Endpoints, name, content)
+    };
+    [cluster.clone()].into_iter().chain(twin).map(encode).collect()
+}
+
+/// A cluster of marline's own, with one fixed address and no limit but the Envoy's.
+pub fn at(name: &str, address: Address) -> pb::Cluster {
+    let all = Some(wire::number(u32::MAX));
+    let thresholds = Thresholds { max_connections: all, max_pending_requests: all, ..Default::default() };
+    pb::Cluster {
+        name: name.to_owned(),
+        load_assignment: Some(assignment(name, [(address, 1)].into_iter())),
+        per_connection_buffer_limit_bytes: Some(wire::number(BUFFER_BYTES)),
+        circuit_breakers: Some(CircuitBreakers { thresholds: vec![thresholds], ..Default::default() }),
+        ..Default::default()
+    }
+}
+
+pub fn proxy_protocol() -> TransportSocket {
+    let transport = ProxyProtocolUpstreamTransport {
+        config: Some(ProxyProtocolConfig { version: Version::V2.into(), ..Default::default() }),
+        transport_socket: Some(wire::transport("raw", RawBuffer::default())),
+        ..Default::default()
+    };
+    wire::transport("proxy", transport)
+}
+
+pub fn options(protocol: UpstreamProtocol) -> HashMap<String, Any> {
+    let protocol = match protocol {
+        UpstreamProtocol::Udp { .. } => return HashMap::new(),
+        UpstreamProtocol::Plain => ProtocolConfig::HttpProtocolOptions(Http1ProtocolOptions::default()),
+        UpstreamProtocol::H2c => ProtocolConfig::Http2ProtocolOptions(Http2ProtocolOptions {
+            max_concurrent_streams: Some(wire::number(STREAMS_PER_CONNECTION)),
+            initial_stream_window_size: Some(wire::number(STREAM_WINDOW_BYTES)),
+            initial_connection_window_size: Some(wire::number(CONNECTION_WINDOW_BYTES)),
+            ..Default::default()
+        }),
+    };
+    let explicit = ExplicitHttpConfig { protocol_config: Some(protocol) };
+    let common = core::HttpProtocolOptions {
+        max_headers_count: Some(wire::number(MAX_HEADERS)),
+        ..Default::default()
+    };
+    let options = HttpProtocolOptions {
+        common_http_protocol_options: Some(common),
+        upstream_protocol_options: Some(UpstreamProtocolOptions::ExplicitHttpConfig(explicit)),
+        ..Default::default()
+    };
+    [(HttpProtocolOptions::full_name(), pack_any(options))].into()
 }
 
 fn definition(cluster: &Cluster) -> pb::Cluster {
-    let (max_open, protocol) = match cluster.protocol {
-        UpstreamProtocol::Udp { max_flows } => (max_flows, None),
-        UpstreamProtocol::Plain => {
-            (MAX_OPEN, Some(ProtocolConfig::HttpProtocolOptions(Http1ProtocolOptions::default())))
-        }
-        UpstreamProtocol::H2c => {
-            let http2 = Http2ProtocolOptions {
-                max_concurrent_streams: Some(wire::number(STREAMS_PER_CONNECTION)),
-                initial_stream_window_size: Some(wire::number(STREAM_WINDOW_BYTES)),
-                initial_connection_window_size: Some(wire::number(CONNECTION_WINDOW_BYTES)),
-                ..Default::default()
-            };
-            (MAX_OPEN, Some(ProtocolConfig::Http2ProtocolOptions(http2)))
-        }
-    };
+    let max_open =
+        if let UpstreamProtocol::Udp { max_flows } = cluster.protocol { max_flows } else { MAX_OPEN };
     let limit = Some(wire::number(max_open));
     let thresholds = Thresholds {
         max_connections: limit,
@@ -79,20 +173,8 @@ fn definition(cluster: &Cluster) -> pb::Cluster {
         retry_budget: Some(retry::budget()),
         ..Default::default()
     };
-    let options = protocol.map(|protocol| {
-        let explicit = ExplicitHttpConfig { protocol_config: Some(protocol) };
-        let options = HttpProtocolOptions {
-            common_http_protocol_options: Some(core::HttpProtocolOptions {
-                max_headers_count: Some(wire::number(MAX_HEADERS)),
-                ..Default::default()
-            }),
-            upstream_protocol_options: Some(UpstreamProtocolOptions::ExplicitHttpConfig(explicit)),
-            ..Default::default()
-        };
-        (HttpProtocolOptions::full_name(), pack_any(options))
-    });
     pb::Cluster {
-        name: cluster.name.clone(),
+        name: cluster.name.to_string(),
         cluster_discovery_type: Some(ClusterDiscoveryType::Type(DiscoveryType::Eds.into())),
         eds_cluster_config: Some(EdsClusterConfig { eds_config: Some(wire::ads()), ..Default::default() }),
         connect_timeout: Some(wire::duration(CONNECT_TIMEOUT)),
@@ -103,22 +185,23 @@ fn definition(cluster: &Cluster) -> pb::Cluster {
             update_merge_window: Some(wire::duration(Duration::ZERO)),
             ..Default::default()
         }),
-        typed_extension_protocol_options: options.into_iter().collect(),
+        typed_extension_protocol_options: options(cluster.protocol),
+        transport_socket: cluster.sends_proxy_protocol.then(proxy_protocol),
         ..Default::default()
     }
 }
 
-fn assignment(cluster: &Cluster) -> ClusterLoadAssignment {
-    let endpoints = cluster.endpoints.iter().map(|(&address, &weight)| LbEndpoint {
+fn assignment(cluster: &str, endpoints: impl Iterator<Item = (Address, u32)>) -> ClusterLoadAssignment {
+    let endpoints = endpoints.map(|(address, weight)| LbEndpoint {
         host_identifier: Some(HostIdentifier::Endpoint(Endpoint {
-            address: Some(wire::address(address, Protocol::Tcp)),
+            address: Some(address),
             ..Default::default()
         })),
         load_balancing_weight: Some(wire::number(weight)),
         ..Default::default()
     });
     ClusterLoadAssignment {
-        cluster_name: cluster.name.clone(),
+        cluster_name: cluster.to_owned(),
         endpoints: vec![LocalityLbEndpoints { lb_endpoints: endpoints.collect(), ..Default::default() }],
         ..Default::default()
     }

@@ -1,4 +1,5 @@
-//! The headers that tell a backend who the client is. None of the client's own gets through.
+//! The headers that tell a backend who the client is. None of the client's own gets through, unless it is a
+//! trusted proxy.
 
 use envoy_types::{
     pb::envoy::{
@@ -7,16 +8,21 @@ use envoy_types::{
                 HeaderMutation,
                 header_mutation::{Action, RemoveOnMatch},
             },
-            core::v3::{HeaderValueOption, TypedExtensionConfig},
+            core::v3::{HeaderValueOption, TypedExtensionConfig, header_value_option::HeaderAppendAction},
         },
         extensions::{
             filters::http::header_mutation::v3::{self as in_filter, HeaderMutationPerRoute, Mutations},
+            filters::network::http_connection_manager::v3::HttpConnectionManager,
             http::early_header_mutation::header_mutation::v3 as early,
+            http::original_ip_detection::xff::v3::{XffConfig, XffTrustedCidrs},
         },
         r#type::matcher::v3::{StringMatcher, string_matcher::MatchPattern},
     },
     util::pack_any,
 };
+
+use envoy_types::pb::google::protobuf::BoolValue;
+use ipnet::IpNet;
 
 use super::{http::Filter, wire};
 
@@ -36,13 +42,33 @@ const CLAIMS: [&str; 7] = [
 ];
 
 pub fn early_mutation() -> TypedExtensionConfig {
-    let remove_family = |prefix: &str| {
+    clear(&ENVOYS_OWN)
+}
+
+/// The manager for connections from `proxies`. It keeps their `x-forwarded-*`, and takes for the client the last
+/// address in `x-forwarded-for` that is not one of theirs.
+pub fn trusting(manager: HttpConnectionManager, proxies: &[IpNet]) -> HttpConnectionManager {
+    let detection = XffConfig {
+        xff_trusted_cidrs: Some(XffTrustedCidrs { cidrs: wire::ranges(proxies) }),
+        skip_xff_append: Some(BoolValue { value: false }),
+        ..Default::default()
+    };
+    let detection = TypedExtensionConfig { name: "xff".to_owned(), typed_config: Some(pack_any(detection)) };
+    HttpConnectionManager {
+        original_ip_detection_extensions: vec![detection],
+        early_header_mutation_extensions: vec![clear(&ENVOYS_OWN[1..])],
+        ..manager
+    }
+}
+
+fn clear(families: &[&str]) -> TypedExtensionConfig {
+    let remove_family = |&prefix: &&str| {
         remove(StringMatcher {
             match_pattern: Some(MatchPattern::Prefix(prefix.to_owned())),
             ..Default::default()
         })
     };
-    let config = early::HeaderMutation { mutations: ENVOYS_OWN.map(remove_family).into() };
+    let config = early::HeaderMutation { mutations: families.iter().map(remove_family).collect() };
     TypedExtensionConfig { name: "forwarded".to_owned(), typed_config: Some(pack_any(config)) }
 }
 
@@ -57,11 +83,18 @@ pub fn filter() -> Filter {
 }
 
 /// What a route table adds to Envoy's own `x-forwarded-for` and `x-forwarded-proto`.
-pub fn headers(external_port: u16) -> Vec<HeaderValueOption> {
+pub fn headers(external_port: u16, trusts_proxies: bool) -> Vec<HeaderValueOption> {
+    // Only a trusted proxy's can be left by now.
+    let action = if trusts_proxies {
+        HeaderAppendAction::AddIfAbsent
+    } else {
+        HeaderAppendAction::OverwriteIfExistsOrAdd
+    };
+    let unless_sent = |header| HeaderValueOption { append_action: action.into(), ..header };
     vec![
         wire::header("x-real-ip", "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"),
-        wire::header("x-forwarded-host", "%REQ(:AUTHORITY)%"),
-        wire::header("x-forwarded-port", &external_port.to_string()),
+        unless_sent(wire::header("x-forwarded-host", "%REQ(:AUTHORITY)%")),
+        unless_sent(wire::header("x-forwarded-port", &external_port.to_string())),
     ]
 }
 

@@ -25,10 +25,12 @@ use envoy_types::{
     pb::google::protobuf::Any,
     util::pack_any,
 };
+use ipnet::IpNet;
 
-use super::{Socket, forwarded, retry, traversal, wire};
+use super::{Socket, access_log, forwarded, guard, retry, tracing, wire};
 use crate::{
     limits::{MAX_HEADERS, STREAM_WINDOW_BYTES, STREAMS_PER_CONNECTION},
+    model::Traffic,
     resource::Encoded,
 };
 
@@ -47,7 +49,7 @@ pub struct Filter {
 }
 
 static FILTERS: LazyLock<[Filter; 3]> =
-    LazyLock::new(|| [traversal::filter(), forwarded::filter(), retry::filter()]);
+    LazyLock::new(|| [guard::filter(), forwarded::filter(), retry::filter()]);
 
 /// The part of every route table that sets the filters to work. A map is encoded in no fixed order, so each of
 /// its entries is encoded alone.
@@ -56,17 +58,16 @@ pub static FILTER_SETTINGS: LazyLock<Encoded> = LazyLock::new(|| {
         let typed_per_filter_config = [(filter.name.to_owned(), filter.in_table.clone())].into();
         Encoded::new(&RouteConfiguration { typed_per_filter_config, ..Default::default() })
     });
-    Encoded::join(&entries.each_ref())
+    Encoded::join(&entries)
 });
 
-/// `hostname` is the only one that it serves, if there is such a one.
-pub fn manager(socket: Socket, table: &str, hostname: Option<&str>) -> HttpConnectionManager {
-    let filters = FILTERS.iter().map(|filter| (filter.name, filter.idle.clone()));
-    let filters = filters.chain([("Router", pack_any(Router::default()))]).map(|(name, config)| HttpFilter {
-        name: name.to_owned(),
-        config_type: Some(ConfigType::TypedConfig(config)),
-        ..Default::default()
-    });
+/// What one chain's manager has of its own. `hostname` is the only one that it serves, if there is such a one.
+pub fn manager(
+    socket: Socket,
+    table: &str,
+    hostname: Option<&str>,
+    traffic: &Traffic,
+) -> HttpConnectionManager {
     HttpConnectionManager {
         // One set of statistics per port: a set per hostname would cost Envoy more than the chains do.
         stat_prefix: socket.name(),
@@ -74,15 +75,47 @@ pub fn manager(socket: Socket, table: &str, hostname: Option<&str>) -> HttpConne
             config_source: Some(wire::ads()),
             route_config_name: table.to_owned(),
         })),
+        access_log: access_log::of_requests(traffic),
+        tracing: traffic.tracing.as_ref().map(tracing::settings),
+        http_protocol_options: Some(Http1ProtocolOptions {
+            default_host_for_http_10: hostname.unwrap_or(NO_HOST).to_owned(),
+            ..Default::default()
+        }),
+        ..Default::default()
+    }
+}
+
+/// The rest, of which thousands of chains share one copy.
+pub static COMMON: LazyLock<Encoded> = LazyLock::new(|| {
+    // Without the second, a client's own X-Forwarded-Proto is believed.
+    Encoded::new(&HttpConnectionManager {
         early_header_mutation_extensions: vec![forwarded::early_mutation()],
+        use_remote_address: wire::TRUE,
+        ..common()
+    })
+});
+
+/// The same, for the connections of trusted proxies.
+pub fn common_behind(proxies: &[IpNet]) -> Encoded {
+    Encoded::new(&forwarded::trusting(common(), proxies))
+}
+
+fn common() -> HttpConnectionManager {
+    let filters = FILTERS.iter().map(|filter| (filter.name, filter.idle.clone()));
+    let filters = filters.chain([("Router", pack_any(Router::default()))]).map(|(name, config)| HttpFilter {
+        name: name.to_owned(),
+        config_type: Some(ConfigType::TypedConfig(config)),
+        ..Default::default()
+    });
+    HttpConnectionManager {
         http_filters: filters.collect(),
+        access_log: vec![access_log::counting()],
         common_http_protocol_options: Some(HttpProtocolOptions {
             max_headers_count: Some(wire::number(MAX_HEADERS)),
             ..Default::default()
         }),
         http_protocol_options: Some(Http1ProtocolOptions {
             accept_http_10: true,
-            default_host_for_http_10: hostname.unwrap_or(NO_HOST).to_owned(),
             ignore_http_11_upgrade: vec![wire::regex(OTHER_UPGRADES)],
             ..Default::default()
         }),
@@ -99,8 +132,6 @@ pub fn manager(socket: Socket, table: &str, hostname: Option<&str>) -> HttpConne
             match_upstream: true,
             ..Default::default()
         }),
-        // Without it a client's own X-Forwarded-Proto is believed.
-        use_remote_address: wire::TRUE,
         // Without it `/open/../private` would match the route for `/open`.
         normalize_path: wire::TRUE,
         strip_trailing_host_dot: true,

@@ -1,92 +1,90 @@
-//! Listeners, put together from the shares of the sites on a socket.
+//! Listeners, put together from the shares of the fragments on a socket.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
-use envoy_types::{
-    pb::{
-        envoy::{
-            config::{
-                core::v3::{UdpSocketConfig, socket_address::Protocol},
-                listener::v3::{Listener, ListenerFilter, UdpListenerConfig, listener_filter::ConfigType},
-            },
-            extensions::filters::{
-                listener::tls_inspector::v3::TlsInspector,
-                udp::udp_proxy::v3::{Route, UdpProxyConfig, udp_proxy_config::RouteSpecifier},
-            },
-        },
-        google::protobuf::UInt64Value,
-        xds::r#type::matcher::v3::Matcher,
-    },
-    util::pack_any,
+use envoy_types::pb::envoy::{
+    config::{core::v3::socket_address::Protocol, listener::v3::Listener},
+    extensions::filters::listener::tls_inspector::v3::TlsInspector,
 };
-use prost::{Message, Name};
 
-use super::{Role, Share, Socket, chain, route, wire};
+use super::{Role, Share, Socket, chain, internal, route, shards, wire};
 use crate::{
-    Stream,
+    bootstrap::Revision,
     limits::BUFFER_BYTES,
-    resource::{Encoded, Kind, Resource},
+    resource::{Encoded, Key, Kind, Resource},
 };
 
-/// Envoy's own limit is 1,500 bytes, and it drops larger datagrams without a word. This fits a jumbo frame.
-const MAX_DATAGRAM: u64 = 9000;
-/// To the UDP proxy alone, a timeout of zero means at once.
-const FOR_EVER: Duration = Duration::from_hours(24 * 365);
-
-/// The listener of a socket and, for plain HTTP, its route table. Nothing when no site is on it.
-pub(crate) fn assemble(socket: Socket, shares: &[&Share]) -> Vec<Arc<Resource>> {
-    let Some(first) = shares.first() else { return Vec::new() };
-    let has = |role| shares.iter().any(|share| share.role == role);
-    let joined = |kind, head: Encoded, role| {
-        let parts = shares.iter().filter(|share| share.role == role).map(|share| &share.content);
-        let parts: Vec<_> = [&head].into_iter().chain(parts).collect();
-        Resource::new(kind, socket.name(), Encoded::join(&parts))
+/// The listeners of a socket and what they need, for Envoys of this revision. Nothing when no share is on it.
+pub(crate) fn assemble(socket: Socket, shares: &[&Share], revision: Revision) -> Vec<Arc<Resource>> {
+    let Some(&Share { ref role, ref traffic, external_port, .. }) = shares.first().copied() else {
+        return Vec::new();
     };
-    match first.role {
-        Role::RedirectPort | Role::VirtualHost => {
-            let chain = chain::http(socket, has(Role::RedirectPort));
-            let listener = Encoded::join(&[&Encoded::new(&bound(socket)), &chain]);
-            vec![
-                Resource::new(Kind::Listener, socket.name(), listener),
-                joined(Kind::Routes, route::table(&socket.name(), first.external_port), Role::VirtualHost),
-            ]
-        }
-        Role::SniChain => {
-            let head = Listener { listener_filters: vec![filter(TlsInspector::default())], ..bound(socket) };
-            vec![joined(Kind::Listener, Encoded::new(&head), Role::SniChain)]
-        }
-        Role::Sole => vec![joined(Kind::Listener, Encoded::new(&bound(socket)), Role::Sole)],
+    let (is_current, is_proxied) = (revision == Revision::Current, is_proxied(socket, shares[0]));
+    // An Envoy that cannot learn the client's address must not judge the load balancer's.
+    let shares: Vec<_> =
+        shares.iter().copied().filter(|it| is_current || !(is_proxied && it.is_restricted)).collect();
+    let shard_count = traffic.tls_shards.filter(|_| is_current);
+
+    let mut resources = Vec::new();
+    let mut head = bound(socket);
+    if is_proxied && is_current {
+        head = internal::behind_proxies(head, &traffic.proxy_protocol_from, &mut resources);
     }
+    let body = match (role, shard_count) {
+        (Role::SniChain(_), Some(count)) => shards::spread(socket, count, &shares, &mut resources),
+        (Role::SniChain(_) | Role::Sole, _) => chains(&shares),
+        (Role::RedirectPort | Role::VirtualHost | Role::Redirect(..), _) => {
+            let table = route::table(&socket.name(), external_port, traffic);
+            resources.push(Resource::new(
+                Kind::Routes,
+                socket.name(),
+                hosts(&table, &shares, shard_count.is_some()),
+            ));
+            chain::plain(socket, traffic, shares.iter().any(|share| share.role == Role::RedirectPort))
+        }
+    };
+    if matches!(role, Role::SniChain(_)) {
+        head.listener_filters.push(wire::listener_filter(TlsInspector::default()));
+    }
+    resources.push(Resource::new(Kind::Listener, &*head.name, Encoded::join([&Encoded::new(&head), &body])));
+    resources
 }
 
-/// The share of a UDP site.
-pub fn udp_proxy(stream: &Stream) -> Encoded {
-    let sizes = UdpSocketConfig {
-        max_rx_datagram_size: Some(UInt64Value { value: MAX_DATAGRAM }),
-        ..Default::default()
+/// The listeners that a share's connections pass through.
+pub(crate) fn listeners_of(socket: Socket, share: &Share) -> impl Iterator<Item = Key> {
+    let last = match (&share.role, share.traffic.tls_shards) {
+        (Role::SniChain(name), Some(count)) => Some(shards::listener_of(socket, count, name)),
+        _ => None,
     };
-    let proxy = UdpProxyConfig {
-        stat_prefix: stream.cluster.clone(),
-        route_specifier: Some(RouteSpecifier::Matcher(Matcher {
-            on_no_match: Some(Box::new(wire::action(Route { cluster: stream.cluster.clone() }))),
-            ..Default::default()
-        })),
-        idle_timeout: Some(wire::duration(if stream.idle_timeout.is_zero() {
-            FOR_EVER
-        } else {
-            stream.idle_timeout
-        })),
-        upstream_socket_config: Some(sizes),
-        ..Default::default()
-    };
-    Encoded::new(&Listener {
-        udp_listener_config: Some(UdpListenerConfig {
-            downstream_socket_config: Some(sizes),
-            ..Default::default()
-        }),
-        listener_filters: vec![filter(proxy)],
-        ..Default::default()
-    })
+    let inner = is_proxied(socket, share).then(|| internal::name(&socket.name()));
+    [Some(socket.name()), inner, last]
+        .into_iter()
+        .flatten()
+        .map(|name| Key { kind: Kind::Listener, name: name.into() })
+}
+
+fn is_proxied(socket: Socket, share: &Share) -> bool {
+    matches!(socket, Socket::Tcp(_)) && !share.traffic.proxy_protocol_from.is_empty()
+}
+
+pub(super) fn chains(shares: &[&Share]) -> Encoded {
+    if shares.is_empty() { chain::none() } else { Encoded::join(shares.iter().map(|share| &share.content)) }
+}
+
+/// Envoy rebuilds every host of a table at each change, and thousands of names in one host cost it little.
+fn hosts(table: &Encoded, shares: &[&Share], merges_redirects: bool) -> Encoded {
+    let (mut own, mut redirected) = (vec![table], BTreeMap::<_, Vec<_>>::new());
+    for share in shares {
+        match &share.role {
+            Role::Redirect(domain, port) if merges_redirects => {
+                redirected.entry(*port).or_default().push(&**domain);
+            }
+            Role::RedirectPort => {}
+            _ => own.push(&share.content),
+        }
+    }
+    let merged: Vec<_> = redirected.iter().map(|(&port, domains)| route::redirects(domains, port)).collect();
+    Encoded::join(own.into_iter().chain(&merged))
 }
 
 fn bound(socket: Socket) -> Listener {
@@ -98,14 +96,6 @@ fn bound(socket: Socket) -> Listener {
         name: socket.name(),
         address: Some(address),
         per_connection_buffer_limit_bytes,
-        ..Default::default()
-    }
-}
-
-fn filter<M: Message + Name>(config: M) -> ListenerFilter {
-    ListenerFilter {
-        name: M::NAME.to_owned(),
-        config_type: Some(ConfigType::TypedConfig(pack_any(config))),
         ..Default::default()
     }
 }

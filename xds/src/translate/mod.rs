@@ -1,24 +1,34 @@
 //! From the model to Envoy's resources.
 
+mod access_log;
 mod chain;
 mod cluster;
 mod forwarded;
+mod guard;
 mod http;
+mod internal;
 mod listener;
 mod retry;
 mod route;
+mod shards;
 mod tls;
-mod traversal;
+mod tracing;
+mod udp;
 mod wire;
 
 use std::{net::SocketAddr, sync::Arc};
 
-pub(crate) use listener::assemble;
-
-use self::route::Routes;
+pub(crate) use self::{
+    cluster::{Clusters, assignments, for_websockets},
+    internal::is_internal,
+    listener::{assemble, listeners_of},
+};
 use crate::{
-    Binding, Cluster, Handler, Site, SiteId, Termination,
-    resource::{Encoded, Key, Kind, Name, Resource},
+    Termination,
+    model::{
+        Action, Content, Filter, FilterChain, Fragment, FragmentId, Listener, Owner, Traffic, VirtualHost,
+    },
+    resource::{Encoded, Key, Kind, Resource},
     secret::Sds,
 };
 
@@ -44,29 +54,34 @@ impl Socket {
 }
 
 /// What a [`Share`] holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     /// Nothing: it marks the port.
     RedirectPort,
     /// A virtual host of the port's route table.
     VirtualHost,
-    /// A filter chain of the port's listener, chosen by server name.
-    SniChain,
+    /// The same, for a name that is only redirected to this port. A sharded fleet makes one host of all such.
+    Redirect(Box<str>, u16),
+    /// The filter chains of this server name.
+    SniChain(Box<str>),
     /// The only filter of the port's listener.
     Sole,
 }
 
-/// A site's part of a socket.
+/// A fragment's part of a socket.
+#[derive(PartialEq)]
 pub(crate) struct Share {
     pub role: Role,
     pub content: Encoded,
     /// The secrets without which it must not be sent.
     pub secrets: Box<[Key]>,
-    /// The port on which clients reach the socket.
     pub external_port: u16,
+    /// Whether it judges clients by their address.
+    pub is_restricted: bool,
+    pub traffic: Arc<Traffic>,
 }
 
-/// A translated site.
+/// A translated fragment.
 #[derive(Default)]
 pub(crate) struct Parts {
     pub resources: Vec<Arc<Resource>>,
@@ -75,48 +90,59 @@ pub(crate) struct Parts {
     pub retained: Vec<Key>,
 }
 
-pub(crate) fn site(id: &SiteId, site: &Site) -> Parts {
-    let mut parts = Parts::default();
-    parts.resources.extend(site.clusters.iter().flat_map(cluster::resources));
-    for Binding { address, handler } in &site.bindings {
-        parts.bind(id, &site.clusters, *address, address.port(), handler);
+/// What every part of a fragment is translated with.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    id: &'a FragmentId,
+    owner: Option<&'a Owner>,
+    traffic: &'a Arc<Traffic>,
+}
+
+pub(crate) fn fragment(id: &FragmentId, fragment: &Fragment, clusters: &mut Clusters) -> Parts {
+    let context = Context { id, owner: fragment.owner.as_ref(), traffic: &fragment.traffic };
+    let mut parts = Parts { resources: clusters.of(fragment), ..Parts::default() };
+    for listener in &fragment.listeners {
+        parts.add(context, listener);
     }
     parts
 }
 
 impl Parts {
-    fn bind(
-        &mut self,
-        id: &Name,
-        clusters: &[Cluster],
-        address: SocketAddr,
-        external_port: u16,
-        handler: &Handler,
-    ) {
-        let tcp = Socket::Tcp(address);
-        let (socket, role, content, tls) = match handler {
-            Handler::Behind { external_port, handler } => {
-                return self.bind(id, clusters, address, *external_port, handler);
+    fn add(&mut self, context: Context<'_>, listener: &Listener) {
+        let Listener { address, external_port, .. } = *listener;
+        let (tcp, mut secrets) = (Socket::Tcp(address), Vec::new());
+        let restricts = |host: &VirtualHost| host.allowed_sources.is_some();
+        let (socket, role, encoded, is_restricted) = match &listener.content {
+            Content::RedirectPort => (tcp, Role::RedirectPort, Encoded::new(&()), false),
+            Content::VirtualHost(host) => {
+                (tcp, role_of(host), route::plain_host(context, host), restricts(host))
             }
-            Handler::RedirectPort => (tcp, Role::RedirectPort, Encoded::new(&()), None),
-            Handler::Http { hostname, routes } => {
-                let routes = Routes { site: id, routes, clusters };
-                (tcp, Role::VirtualHost, routes.plain_host(hostname.as_deref()), None)
+            Content::UdpProxy(proxy) => (Socket::Udp(address), Role::Sole, udp::proxy(context, proxy), false),
+            Content::FilterChain(whole @ FilterChain { server_name, tls, filter }) => {
+                secrets = tls.iter().flat_map(|tls| self.add_secrets(tls)).collect();
+                let is_restricted = match filter {
+                    Filter::Http { virtual_hosts, misdirected } => {
+                        let table = route::secure_table(context, virtual_hosts, misdirected, external_port);
+                        self.resources.push(Resource::new(Kind::Routes, context.id.clone(), table));
+                        virtual_hosts.iter().any(restricts)
+                    }
+                    Filter::TcpProxy(proxy) => proxy.allowed_sources.is_some(),
+                };
+                let role = server_name.as_deref().map_or(Role::Sole, |name| Role::SniChain(name.into()));
+                (tcp, role, chain::own(context, tcp, whole), is_restricted)
             }
-            Handler::Https { hostname, except, tls, routes } => {
-                let table =
-                    Routes { site: id, routes, clusters }.secure_table(hostname, except, external_port);
-                self.resources.push(Resource::new(Kind::Routes, id.clone(), table));
-                (tcp, Role::SniChain, chain::https(tcp, id, hostname, tls), Some(tls))
-            }
-            Handler::Tls { hostname, tls, stream } => {
-                (tcp, Role::SniChain, chain::tls(hostname, tls.as_ref(), stream), tls.as_ref())
-            }
-            Handler::Tcp(stream) => (tcp, Role::Sole, chain::tcp(stream), None),
-            Handler::Udp(stream) => (Socket::Udp(address), Role::Sole, listener::udp_proxy(stream), None),
         };
+        let (secrets, traffic) = (secrets.into(), context.traffic.clone());
+        self.shares
+            .push((socket, Share { role, content: encoded, secrets, external_port, is_restricted, traffic }));
+    }
+
+    /// Returns those that are on offer.
+    fn add_secrets(&mut self, tls: &Termination) -> Vec<Key> {
         let mut offered = Vec::new();
-        for secret in tls.into_iter().flat_map(secrets) {
+        for secret in
+            std::iter::once(&tls.certificate.secret).chain(tls.client_cas.iter().map(|cas| &cas.secret))
+        {
             match secret {
                 Sds::Offered(resource) => {
                     offered.push(resource.key.clone());
@@ -125,10 +151,16 @@ impl Parts {
                 Sds::Retained(key) => self.retained.push(key.clone()),
             }
         }
-        self.shares.push((socket, Share { role, content, secrets: offered.into(), external_port }));
+        offered
     }
 }
 
-fn secrets(tls: &Termination) -> impl Iterator<Item = &Sds> {
-    std::iter::once(&tls.certificate.secret).chain(tls.client_cas.iter().map(|cas| &cas.secret))
+fn role_of(host: &VirtualHost) -> Role {
+    match (&host.domain, &host.allowed_sources, &host.routes[..]) {
+        (Some(domain), None, [only]) if only.prefix == "/" => match only.action {
+            Action::RedirectToHttps { port } => Role::Redirect(domain.as_str().into(), port),
+            Action::Forward { .. } => Role::VirtualHost,
+        },
+        _ => Role::VirtualHost,
+    }
 }

@@ -25,13 +25,10 @@ use envoy_types::{
             r#type::matcher::v3::HttpRequestHeaderMatchInput,
         },
         xds::r#type::matcher::v3::{
-            Matcher, StringMatcher,
-            matcher::{
-                MatcherList, MatcherType,
-                matcher_list::{
-                    FieldMatcher, Predicate,
-                    predicate::{MatchType, PredicateList, SinglePredicate, single_predicate},
-                },
+            StringMatcher,
+            matcher::matcher_list::{
+                Predicate,
+                predicate::{MatchType, PredicateList, single_predicate},
             },
             string_matcher::MatchPattern,
         },
@@ -86,14 +83,7 @@ pub fn filter() -> Filter {
 
     let any = MatchType::OrMatcher(PredicateList { predicate: IDEMPOTENT.map(has_method).into() });
     let none = MatchType::NotMatcher(Box::new(Predicate { match_type: Some(any) }));
-    let skip = FieldMatcher {
-        predicate: Some(Predicate { match_type: Some(none) }),
-        on_match: Some(wire::action(SkipFilter {})),
-    };
-    let matcher = Matcher {
-        matcher_type: Some(MatcherType::MatcherList(MatcherList { matchers: vec![skip] })),
-        on_no_match: None,
-    };
+    let matcher = wire::when(Predicate { match_type: Some(none) }, wire::action(SkipFilter {}));
     Filter {
         name: "retry",
         idle: pack_any(ExtensionWithMatcher { extension_config: Some(extension), ..Default::default() }),
@@ -104,9 +94,8 @@ pub fn filter() -> Filter {
 fn has_method(method: &str) -> Predicate {
     let value =
         StringMatcher { match_pattern: Some(MatchPattern::Exact(method.to_owned())), ignore_case: false };
-    let predicate = SinglePredicate {
-        input: Some(wire::extension(HttpRequestHeaderMatchInput { header_name: ":method".to_owned() })),
-        matcher: Some(single_predicate::Matcher::ValueMatch(value)),
-    };
-    Predicate { match_type: Some(MatchType::SinglePredicate(predicate)) }
+    wire::predicate(
+        HttpRequestHeaderMatchInput { header_name: ":method".to_owned() },
+        single_predicate::Matcher::ValueMatch(value),
+    )
 }

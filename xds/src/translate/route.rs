@@ -14,111 +14,129 @@ use envoy_types::pb::envoy::{
     r#type::matcher::v3::{StringMatcher, string_matcher::MatchPattern},
 };
 
-use super::{cluster::for_websockets, forwarded, http::FILTER_SETTINGS, retry, wire};
-use crate::{Action, Cluster, Route, UpstreamProtocol, path::spellings, resource::Encoded};
+use prost::Message;
+
+use super::{
+    Context, access_log, cluster::websocket_twin, forwarded, guard, http::FILTER_SETTINGS, retry, wire,
+};
+use crate::{
+    model::{self, Action, Cluster, Traffic},
+    path::spellings,
+    resource::Encoded,
+};
 
 const ANY_HOST: &str = "*";
 const HTTPS_PORT: u16 = 443;
 const MISDIRECTED: u32 = 421;
 const UNAVAILABLE: u32 = 503;
 
-/// One site's routes, with the clusters that they name.
-#[derive(Clone, Copy)]
-pub struct Routes<'a> {
-    pub site: &'a str,
-    pub routes: &'a [Route],
-    pub clusters: &'a [Cluster],
-}
-
 /// A table with no hosts yet.
-pub fn table(name: &str, external_port: u16) -> Encoded {
+pub fn table(name: &str, external_port: u16, traffic: &Traffic) -> Encoded {
     let own = RouteConfiguration {
         name: name.to_owned(),
         ignore_port_in_host_matching: true,
-        request_headers_to_add: forwarded::headers(external_port),
+        request_headers_to_add: forwarded::headers(external_port, !traffic.forwarded_headers_from.is_empty()),
         ..Default::default()
     };
-    Encoded::join(&[&Encoded::new(&own), &FILTER_SETTINGS])
+    Encoded::join([&Encoded::new(&own), &FILTER_SETTINGS])
 }
 
-impl Routes<'_> {
-    /// The site's part of a plain port's table.
-    pub fn plain_host(self, hostname: Option<&str>) -> Encoded {
-        let virtual_hosts = vec![self.virtual_host(hostname.unwrap_or(ANY_HOST))];
-        Encoded::new(&RouteConfiguration { virtual_hosts, ..Default::default() })
-    }
+/// The table of one server name. Any other `Host` is told to open a connection of its own, where its own
+/// certificates apply.
+pub fn secure_table(
+    context: Context<'_>,
+    served: &[model::VirtualHost],
+    misdirected: &[String],
+    external_port: u16,
+) -> Encoded {
+    let others = VirtualHost {
+        name: "misdirected".to_owned(),
+        domains: misdirected.iter().cloned().chain([ANY_HOST.to_owned()]).collect(),
+        routes: vec![route("/", Vec::new(), respond(MISDIRECTED))],
+        ..Default::default()
+    };
+    let others = RouteConfiguration { virtual_hosts: vec![others], ..Default::default() }.encode_to_vec();
+    let own = served.iter().flat_map(|host| virtual_host(context, host)).chain(others).collect();
+    Encoded::join([&table(context.id, external_port, context.traffic), &Encoded::of(own)])
+}
 
-    /// The table of one server name. Any other `Host` is told to open a connection of its own, where its own
-    /// certificates apply.
-    pub fn secure_table(self, hostname: &str, except: &[String], external_port: u16) -> Encoded {
-        let misdirected = VirtualHost {
-            name: "misdirected".to_owned(),
-            domains: except.iter().cloned().chain([ANY_HOST.to_owned()]).collect(),
-            routes: vec![route("/", Vec::new(), respond(MISDIRECTED))],
-            ..Default::default()
-        };
-        let virtual_hosts = vec![self.virtual_host(hostname), misdirected];
-        let hosts = Encoded::new(&RouteConfiguration { virtual_hosts, ..Default::default() });
-        Encoded::join(&[&table(self.site, external_port), &hosts])
-    }
+/// A fragment's part of a plain port's table.
+pub fn plain_host(context: Context<'_>, host: &model::VirtualHost) -> Encoded {
+    Encoded::of(virtual_host(context, host))
+}
 
-    fn virtual_host(self, domain: &str) -> VirtualHost {
-        let mut routes = Vec::new();
-        for each in self.routes {
-            for prefix in spellings(&each.prefix) {
-                let cases = self.cases(&each.action).into_iter();
-                routes.extend(cases.map(|(headers, action)| route(&prefix, headers, action)));
-            }
-        }
-        let forwards = self.routes.iter().any(|route| matches!(route.action, Action::Forward { .. }));
-        VirtualHost {
-            name: self.site.to_owned(),
-            domains: vec![domain.to_owned()],
-            routes,
-            retry_policy: forwards.then(retry::policy),
-            ..Default::default()
-        }
-    }
+/// One host for many tenants' names.
+pub fn redirects(domains: &[&str], port: u16) -> Encoded {
+    let routes = cases(&Action::RedirectToHttps { port }).into_iter();
+    let host = VirtualHost {
+        name: "redirects".to_owned(),
+        domains: domains.iter().map(|&domain| domain.to_owned()).collect(),
+        routes: routes.map(|(headers, action)| route("/", headers, action)).collect(),
+        ..Default::default()
+    };
+    Encoded::new(&RouteConfiguration { virtual_hosts: vec![host], ..Default::default() })
+}
 
-    /// What to do for the requests with these headers, tried in order.
-    fn cases(self, action: &Action) -> Vec<(Vec<HeaderMatcher>, route::Action)> {
-        match action {
-            // After a 301 a client repeats a POST as a GET.
-            Action::RedirectToHttps { port } => {
-                let other_than = |method| HeaderMatcher { invert_match: true, ..header(":method", method) };
-                vec![
-                    (
-                        ["GET", "HEAD"].map(other_than).into(),
-                        redirect(*port, RedirectResponseCode::PermanentRedirect),
-                    ),
-                    (Vec::new(), redirect(*port, RedirectResponseCode::MovedPermanently)),
-                ]
-            }
-            Action::Forward { clusters, .. } if clusters.is_empty() => {
-                vec![(Vec::new(), respond(UNAVAILABLE))]
-            }
-            Action::Forward { clusters, timeout, idle_timeout } => {
-                let forward = |clusters: &[(String, u32)]| {
-                    route::Action::Route(RouteAction {
-                        cluster_specifier: Some(targets(clusters)),
-                        // Zero means none; unset would mean 15 s.
-                        timeout: Some(wire::duration(timeout.unwrap_or_default())),
-                        idle_timeout: Some(wire::duration(*idle_timeout)),
-                        ..Default::default()
-                    })
-                };
-                let over_http1: Vec<_> =
-                    clusters.iter().map(|(name, weight)| (self.over_http1(name), *weight)).collect();
-                let websocket = (over_http1 != *clusters)
-                    .then(|| (vec![header("upgrade", "websocket")], forward(&over_http1)));
-                websocket.into_iter().chain([(Vec::new(), forward(clusters))]).collect()
+/// Encoded as a field of a table. It is put together by field number because of the routes' metadata.
+fn virtual_host(context: Context<'_>, host: &model::VirtualHost) -> Vec<u8> {
+    let object = context.owner.map_or("", |owner| &owner.name);
+    let domains = vec![host.domain.as_deref().unwrap_or(ANY_HOST).to_owned()];
+    let mut bytes =
+        VirtualHost { name: context.id.to_string(), domains, ..Default::default() }.encode_to_vec();
+    for each in &host.routes {
+        let metadata = access_log::route_metadata(context, &each.prefix).unwrap_or_default();
+        for prefix in spellings(&each.prefix) {
+            for (headers, action) in cases(&each.action) {
+                let own =
+                    pb::Route { name: object.to_owned(), ..route(&prefix, headers, action) }.encode_to_vec();
+                bytes.extend(wire::field(3, &[&own[..], &metadata].concat()));
             }
         }
     }
+    let forwards = host.routes.iter().any(|route| matches!(route.action, Action::Forward { .. }));
+    let rest = VirtualHost {
+        retry_policy: forwards.then(retry::policy),
+        typed_per_filter_config: host.allowed_sources.as_deref().map(guard::allow_only).into_iter().collect(),
+        ..Default::default()
+    };
+    bytes.extend(rest.encode_to_vec());
+    bytes.extend(access_log::host_metadata(context).unwrap_or_default());
+    wire::field(2, &bytes)
+}
 
-    fn over_http1(self, name: &str) -> String {
-        let is_http2 = self.clusters.iter().any(|it| it.name == name && it.protocol == UpstreamProtocol::H2c);
-        if is_http2 { for_websockets(name) } else { name.to_owned() }
+/// What to do for the requests with these headers, tried in order.
+fn cases(action: &Action) -> Vec<(Vec<HeaderMatcher>, route::Action)> {
+    match action {
+        // After a 301 a client repeats a POST as a GET.
+        Action::RedirectToHttps { port } => {
+            let other_than = |method| HeaderMatcher { invert_match: true, ..header(":method", method) };
+            vec![
+                (
+                    ["GET", "HEAD"].map(other_than).into(),
+                    redirect(*port, RedirectResponseCode::PermanentRedirect),
+                ),
+                (Vec::new(), redirect(*port, RedirectResponseCode::MovedPermanently)),
+            ]
+        }
+        Action::Forward { clusters, .. } if clusters.is_empty() => vec![(Vec::new(), respond(UNAVAILABLE))],
+        Action::Forward { clusters, timeout, idle_timeout } => {
+            let forward = |clusters: &[(Cluster, u32)]| {
+                route::Action::Route(RouteAction {
+                    cluster_specifier: Some(targets(clusters)),
+                    // Zero means none; unset would mean 15 s.
+                    timeout: Some(wire::duration(timeout.unwrap_or_default())),
+                    idle_timeout: Some(wire::duration(*idle_timeout)),
+                    ..Default::default()
+                })
+            };
+            let over_http1 = |(cluster, weight): &(Cluster, u32)| {
+                (websocket_twin(cluster).unwrap_or_else(|| cluster.clone()), *weight)
+            };
+            let over_http1: Vec<_> = clusters.iter().map(over_http1).collect();
+            let websocket = (over_http1 != *clusters)
+                .then(|| (vec![header("upgrade", "websocket")], forward(&over_http1)));
+            websocket.into_iter().chain([(Vec::new(), forward(clusters))]).collect()
+        }
     }
 }
 
@@ -153,12 +171,12 @@ fn redirect(port: u16, code: RedirectResponseCode) -> route::Action {
     })
 }
 
-fn targets(clusters: &[(String, u32)]) -> ClusterSpecifier {
+fn targets(clusters: &[(Cluster, u32)]) -> ClusterSpecifier {
     if let [(only, _)] = clusters {
-        return ClusterSpecifier::Cluster(only.clone());
+        return ClusterSpecifier::Cluster(only.name.to_string());
     }
-    let clusters = clusters.iter().map(|(name, weight)| ClusterWeight {
-        name: name.clone(),
+    let clusters = clusters.iter().map(|(cluster, weight)| ClusterWeight {
+        name: cluster.name.to_string(),
         weight: Some(wire::number(*weight)),
         ..Default::default()
     });

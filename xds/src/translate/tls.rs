@@ -1,14 +1,11 @@
 //! Ending TLS.
 
-use envoy_types::{
-    pb::envoy::{
-        config::core::v3::{TransportSocket, transport_socket::ConfigType},
-        extensions::transport_sockets::tls::v3::{
-            CommonTlsContext, DownstreamTlsContext, SdsSecretConfig, TlsParameters,
-            common_tls_context::ValidationContextType,
-        },
+use envoy_types::pb::envoy::{
+    config::core::v3::TransportSocket,
+    extensions::transport_sockets::tls::v3::{
+        CommonTlsContext, DownstreamTlsContext, SdsSecretConfig, TlsParameters,
+        common_tls_context::ValidationContextType,
     },
-    util::pack_any,
 };
 
 use super::wire;
@@ -50,5 +47,5 @@ pub fn terminate(tls: &Termination, alpn: &[&str]) -> TransportSocket {
         require_client_certificate: client_cas.and(wire::TRUE),
         ..Default::default()
     };
-    TransportSocket { name: "tls".to_owned(), config_type: Some(ConfigType::TypedConfig(pack_any(context))) }
+    wire::transport("tls", context)
 }

@@ -6,22 +6,35 @@ use envoy_types::{
     pb::{
         envoy::{
             config::core::v3::{
-                Address, AggregatedConfigSource, ApiVersion, ConfigSource, HeaderValue, HeaderValueOption,
-                SocketAddress, address,
+                Address, AggregatedConfigSource, ApiVersion, CidrRange, ConfigSource, HeaderValue,
+                HeaderValueOption, SocketAddress, TransportSocket, address,
                 config_source::ConfigSourceSpecifier,
                 header_value_option::HeaderAppendAction,
                 socket_address::{PortSpecifier, Protocol},
+                transport_socket,
             },
+            config::listener::v3::{Filter, ListenerFilter, filter, listener_filter},
             r#type::matcher::v3::{RegexMatcher, StringMatcher, string_matcher::MatchPattern},
         },
-        google::protobuf::{self, BoolValue, UInt32Value},
+        google::protobuf::{self, Any, BoolValue, Struct, UInt32Value, Value, value},
         xds::{
             core::v3::TypedExtensionConfig,
-            r#type::matcher::v3::matcher::{OnMatch, on_match},
+            r#type::matcher::v3::{
+                Matcher,
+                matcher::{
+                    MatcherList, MatcherType, OnMatch,
+                    matcher_list::{
+                        FieldMatcher, Predicate,
+                        predicate::{MatchType, SinglePredicate, single_predicate},
+                    },
+                    on_match,
+                },
+            },
         },
     },
     util::pack_any,
 };
+use ipnet::IpNet;
 use prost::{Message, Name};
 
 pub const TRUE: Option<BoolValue> = Some(BoolValue { value: true });
@@ -85,4 +98,59 @@ pub fn extension<M: Message + Name>(config: M) -> TypedExtensionConfig {
 
 pub fn action<M: Message + Name>(config: M) -> OnMatch {
     OnMatch { on_match: Some(on_match::OnMatch::Action(extension(config))), ..Default::default() }
+}
+
+pub fn predicate<M: Message + Name>(input: M, matcher: single_predicate::Matcher) -> Predicate {
+    let single = SinglePredicate { input: Some(extension(input)), matcher: Some(matcher) };
+    Predicate { match_type: Some(MatchType::SinglePredicate(single)) }
+}
+
+pub fn when(predicate: Predicate, then: OnMatch) -> Matcher {
+    let matchers = vec![FieldMatcher { predicate: Some(predicate), on_match: Some(then) }];
+    Matcher { matcher_type: Some(MatcherType::MatcherList(MatcherList { matchers })), on_no_match: None }
+}
+
+pub fn filter<M: Message + Name>(config: M) -> Filter {
+    Filter { name: M::NAME.to_owned(), config_type: Some(filter::ConfigType::TypedConfig(pack_any(config))) }
+}
+
+pub fn listener_filter<M: Message + Name>(config: M) -> ListenerFilter {
+    let config_type = Some(listener_filter::ConfigType::TypedConfig(pack_any(config)));
+    ListenerFilter { name: M::NAME.to_owned(), config_type, ..Default::default() }
+}
+
+pub fn transport<M: Message + Name>(name: &str, config: M) -> TransportSocket {
+    TransportSocket {
+        name: name.to_owned(),
+        config_type: Some(transport_socket::ConfigType::TypedConfig(pack_any(config))),
+    }
+}
+
+/// Envoy refuses a whole listener over one network that is listed twice, so they are merged.
+pub fn ranges(networks: &[IpNet]) -> Vec<CidrRange> {
+    let range = |net: IpNet| CidrRange {
+        address_prefix: net.network().to_string(),
+        prefix_len: Some(number(net.prefix_len().into())),
+    };
+    IpNet::aggregate(&networks.to_vec()).into_iter().map(range).collect()
+}
+
+pub fn any(type_name: &str, value: Vec<u8>) -> Any {
+    Any { type_url: format!("type.googleapis.com/{type_name}"), value }
+}
+
+/// A field that holds text or an encoded message.
+pub fn field(number: u32, content: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    prost::encoding::bytes::encode(number, &content.to_vec(), &mut bytes);
+    bytes
+}
+
+/// An encoded `Struct` of texts, in the order given.
+pub fn structure<'a>(entries: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<u8> {
+    let one = |(key, text): (&str, &str)| {
+        let value = Value { kind: Some(value::Kind::StringValue(text.to_owned())) };
+        Struct { fields: [(key.to_owned(), value)].into() }.encode_to_vec()
+    };
+    entries.into_iter().flat_map(one).collect()
 }

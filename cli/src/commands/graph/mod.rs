@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use kube::ResourceExt;
 use marline_kit::Key;
-use marline_listeners::plan::SERVED;
+use marline_listeners::SERVED;
 use serde::Serialize;
 
 use crate::{

@@ -1,14 +1,15 @@
 //! What holds in a cluster, as one-line statements.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use kube::ResourceExt;
-use marline_api::listeners::{Backend, Listener, ListenerStatus};
+use marline_api::listeners::{Backend, EnvoyFleet, Listener, ListenerStatus};
 use marline_kit::{Key, lean::Record};
-use marline_listeners::plan::open_claim;
+use marline_listeners::open_claim;
 use marline_peering::{Cluster, trace::Connection};
 use marline_priority::plan::{Action, is_priority};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::{
     rehearsal::{Listeners, Priority, Rehearsal, condition},
@@ -23,6 +24,7 @@ pub enum Section {
     Routes,
     Rules,
     GuestRoutes,
+    Fleets,
     Ports,
     Listeners,
     Priorities,
@@ -131,6 +133,17 @@ impl Facts {
     }
 
     fn listeners(&mut self, listeners: &Listeners) {
+        let is_applied = |it: &Arc<EnvoyFleet>| {
+            it.status.is_some() || listeners.fleet_statuses.contains_key(&Key::of(&**it))
+        };
+        for fleet in listeners.observed.fleets.list().into_iter().filter(is_applied) {
+            let (id, spec) = (Kind::EnvoyFleet.id(Key::of(&*fleet)), &fleet.spec);
+            let run =
+                spec.envoys.as_ref().map(|_| format!("marline runs its Envoys, as {}", fleet.service_name()));
+            let settings =
+                [settings("envoys", &json!(spec.envoys)), settings("traffic", &json!(spec.traffic))];
+            self.add(Section::Fleets, &id, &id.key.to_string(), run.into_iter().chain(settings.concat()));
+        }
         for service in listeners.observed.services.list() {
             let id = Kind::Service.id(Key::of(&*service));
             let ports = service.spec.iter().flat_map(|spec| spec.ports.iter().flatten());
@@ -139,7 +152,18 @@ impl Facts {
             let added =
                 added.map(|port| format!("{}/{}", port.port, port.protocol.as_deref().unwrap_or("TCP")));
             self.add(Section::Ports, &id, &id.to_string(), added);
-            self.add(Section::Listeners, &id, &id.to_string(), open_claim(&service).map(String::from));
+            self.add(
+                Section::Listeners,
+                &id,
+                &id.to_string(),
+                open_claim(&service).map(|claim| {
+                    let ranges = service
+                        .spec
+                        .iter()
+                        .flat_map(|spec| spec.load_balancer_source_ranges.iter().flatten());
+                    claim.to_owned() + &only_from(ranges)
+                }),
+            );
         }
         for set in listeners.observed.sets.list() {
             let (id, Some(status)) = (Kind::ListenerSet.id(Key::of(&*set)), listeners.status(&set)) else {
@@ -196,5 +220,23 @@ fn describe(listener: &Listener, status: &ListenerStatus) -> Option<String> {
     let head = tls.fold(format!("{}: {} {host}:{port}", listener.name, listener.protocol), |head, part| {
         head + " " + &part
     });
-    Some(format!("{head}, {},", targets.join(", ")))
+    let sources = only_from(listener.allow_source_cidrs.iter().flatten());
+    let header = if listener.send_proxy_protocol { " with a PROXY header" } else { "" };
+    Some(format!("{head}{sources}, {}{header},", targets.join(", ")))
+}
+
+fn only_from(ranges: impl Iterator<Item = impl ToString>) -> String {
+    let ranges: Vec<_> = ranges.map(|range| range.to_string()).collect();
+    if ranges.is_empty() { String::new() } else { format!(" only from {}", ranges.join(" and ")) }
+}
+
+/// One line for each field that is set.
+fn settings(path: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Object(fields) => {
+            fields.iter().flat_map(|(key, it)| settings(&format!("{path}.{key}"), it)).collect()
+        }
+        _ => vec![format!("{path}: {value}")],
+    }
 }

@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Serialize)]
-struct Change<'f> {
+struct Difference<'f> {
     change: Direction,
     #[serde(flatten)]
     fact: &'f Fact,
@@ -32,7 +32,7 @@ enum Direction {
 
 #[derive(Serialize)]
 struct Plan<'p> {
-    changes: Vec<Change<'p>>,
+    changes: Vec<Difference<'p>>,
     #[serde(flatten)]
     review: &'p Review,
 }
@@ -48,8 +48,8 @@ pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
     before.extend(closed.iter().map(Fact::from));
     after.extend(opened.iter().map(Fact::from));
 
-    let added = after.difference(&before).map(|fact| Change { change: Direction::Added, fact });
-    let removed = before.difference(&after).map(|fact| Change { change: Direction::Removed, fact });
+    let added = after.difference(&before).map(|fact| Difference { change: Direction::Added, fact });
+    let removed = before.difference(&after).map(|fact| Difference { change: Direction::Removed, fact });
     let mut changes: Vec<_> = added.chain(removed).collect();
     changes.sort_by_key(|it| {
         (
@@ -97,7 +97,7 @@ impl Plan<'_> {
         }
     }
 
-    fn sections(&self) -> impl Iterator<Item = (&'static str, &[Change<'_>])> {
+    fn sections(&self) -> impl Iterator<Item = (&'static str, &[Difference<'_>])> {
         let runs = self.changes.chunk_by(|a, b| a.heading() == b.heading());
         runs.filter_map(|run| Some((run.first()?.heading(), run)))
     }
@@ -115,7 +115,7 @@ impl Plan<'_> {
         let mut markdown = Markdown::default();
         markdown.paragraph("### marline plan");
         markdown.paragraph(&format!("{}. {}.", self.tally(), findings::summary(&self.review.summary)));
-        let is_detail = |changes: &[Change<'_>]| {
+        let is_detail = |changes: &[Difference<'_>]| {
             changes.iter().any(|it| matches!(it.fact.section, Section::Routes | Section::Rules))
         };
         for (heading, changes) in self.sections().filter(|(_, changes)| !is_detail(changes)) {
@@ -134,7 +134,7 @@ impl Plan<'_> {
     }
 }
 
-impl Change<'_> {
+impl Difference<'_> {
     fn heading(&self) -> &'static str {
         match self.fact.section {
             Section::Reach if self.change == Direction::Added => "Can newly reach",
@@ -143,6 +143,7 @@ impl Change<'_> {
             Section::Routes => "Routes",
             Section::Rules => "ACLs and policies",
             Section::GuestRoutes => "Guest routes",
+            Section::Fleets => "Fleets",
             Section::Ports => "Ports",
             Section::Listeners => "Listeners",
             Section::Priorities => "Priorities",
@@ -151,11 +152,11 @@ impl Change<'_> {
     }
 }
 
-fn lines(changes: &[Change<'_>], indent: &str, palette: Palette) -> String {
+fn lines(changes: &[Difference<'_>], indent: &str, palette: Palette) -> String {
     const WIDEST: usize = 48;
     let width = changes.iter().map(|it| it.fact.title.chars().count()).max().unwrap_or_default().min(WIDEST);
     let mut text = String::new();
-    for Change { change, fact } in changes {
+    for Difference { change, fact } in changes {
         let (sign, style) = if *change == Direction::Added { ('+', Style::Green) } else { ('-', Style::Red) };
         let line = format!("{sign} {:width$}  {}", fact.title, fact.detail);
         let _ = writeln!(text, "{indent}{}", palette.paint(style, &escape::line(&line)));

@@ -2,18 +2,17 @@
 
 use marline_api::{
     Condition,
-    listeners::{Backend, Listener, ListenerSet, Reason, Warning},
+    listeners::{ListenerSet, Reason},
 };
 use marline_kit::Key;
 use marline_listeners::{
-    fleet_of,
-    plan::{SERVED, Source},
+    SERVED, fleet_of,
+    model::{Fault, Problem},
 };
 
 use super::Listeners;
 use crate::{
     finding::{Finding, Severity},
-    input::Field,
     rehearsal::{Verdicts, condition, error_unless, has_reason, of_condition},
     world::{Id, Kind, World},
 };
@@ -58,69 +57,38 @@ impl Reporter<'_> {
         };
         self.verdicts.resource(&id, &status.conditions, "Ready");
         let mut has_no_fleet = false;
-        for (at, (listener, status)) in set.spec.listeners.iter().zip(&status.listeners).enumerate() {
-            let is_amiss = |condition: &&Condition| {
-                (condition.status == "True") == (condition.type_ == "Conflicted")
-                    && !has_reason(condition, Reason::Invalid)
-            };
-            for amiss in status.conditions.iter().filter(is_amiss) {
-                if !has_reason(amiss, Reason::FleetNotFound) {
-                    let (field, finding) = match amiss.type_.parse() {
-                        // Pods are not in Git.
-                        Ok(Warning::EndpointsReady | Warning::AddressAssigned) => continue,
-                        Ok(Warning::CertificateValid) => {
-                            ("tls".into(), of_condition(Severity::Warning, amiss))
-                        }
-                        Ok(Warning::PathsValid) => ("routes".into(), of_condition(Severity::Warning, amiss)),
-                        Err(_) => self.listener(&id, listener, amiss),
-                    };
-                    let field = Field::from("spec.listeners").index(at).join(&field);
-                    self.verdicts.add(
-                        self.world,
-                        &id,
-                        &field,
-                        finding.within(format_args!("listener {}", listener.name)),
-                    );
-                } else if !std::mem::replace(&mut has_no_fleet, true) {
-                    let finding = of_condition(error_unless(self.is_unknown(&id, amiss)), amiss);
-                    self.verdicts.add(self.world, &id, &"spec.fleet.name".into(), finding);
-                }
+        let faults = self.listeners.faults.get(&id.key).into_iter().flatten();
+        for ((listener, status), faults) in set.spec.listeners.iter().zip(&status.listeners).zip(faults) {
+            for amiss in &status.conditions {
+                let Some(fault) = faults.iter().find(|it| has_reason(amiss, it.problem.reason())) else {
+                    continue;
+                };
+                let finding = match fault.problem.reason() {
+                    // Pods are not in Git.
+                    Reason::NoReadyEndpoints => continue,
+                    Reason::FleetNotFound if std::mem::replace(&mut has_no_fleet, true) => continue,
+                    Reason::FleetNotFound => self.finding(&id, fault, amiss),
+                    _ => self.finding(&id, fault, amiss).within(format_args!("listener {}", listener.name)),
+                };
+                self.verdicts.add(self.world, &id, &(*fault.origin.field.to_string()).into(), finding);
             }
         }
     }
 
-    fn listener(&self, id: &Id, listener: &Listener, amiss: &Condition) -> (Field, Finding) {
-        let (world, namespace) = (self.world, id.key.namespace.as_deref().unwrap_or_default());
-        let is_about = |object: &Id| amiss.message.starts_with(&format!("{object} "));
-
-        let services = backends(listener)
-            .map(|(field, backend)| (field, Kind::Service.id(Key::namespaced(namespace, &backend.name))));
-        let sources = Source::all_of(namespace, listener).map(|source| {
-            let field = if matches!(source, Source::Secret(_)) {
-                "tls.secretName"
-            } else {
-                "tls.clientCAConfigMapName"
-            };
-            (field.into(), Id::from(&source))
-        });
-        match sources.chain(services).find(|(_, object)| is_about(object)) {
-            Some((field, object)) if world.sealed.contains(&object) => {
-                let message = format!(
-                    "{object} is encrypted or may not be read: check it with --live, and the right to get it"
-                );
-                (field, Finding::new(Severity::NotEvaluated, &amiss.reason, &message))
-            }
-            Some((field, object)) if world.may_lack(&object) => {
-                let message = format!("{object} is not in the input: add it, or use --live");
-                (field, Finding::new(Severity::NotEvaluated, &amiss.reason, &message))
-            }
-            Some((field, _)) => (field, of_condition(Severity::Error, amiss)),
-            None => {
-                let names_host =
-                    listener.hostname.as_ref().is_some_and(|host| amiss.message.contains(&**host));
-                let field = if names_host { "hostname" } else { "port" };
-                (field.into(), of_condition(error_unless(self.is_unknown(id, amiss)), amiss))
-            }
+    fn finding(&self, id: &Id, fault: &Fault, amiss: &Condition) -> Finding {
+        let named = match &*fault.problem {
+            problem if problem.reason().warning().is_some() => return of_condition(Severity::Warning, amiss),
+            Problem::Backend(service, _) => Kind::Service.id(Key::clone(service)),
+            Problem::Certificate(reference, _) => Id::from(reference),
+            _ => return of_condition(error_unless(self.is_unknown(id, amiss)), amiss),
+        };
+        let unknown = |why| Finding::new(Severity::NotEvaluated, &amiss.reason, &format!("{named} {why}"));
+        if self.world.sealed.contains(&named) {
+            unknown("is encrypted or may not be read: check it with --live, and the right to get it")
+        } else if self.world.may_lack(&named) {
+            unknown("is not in the input: add it, or use --live")
+        } else {
+            of_condition(Severity::Error, amiss)
         }
     }
 
@@ -128,10 +96,8 @@ impl Reporter<'_> {
     fn is_unknown(&self, id: &Id, amiss: &Condition) -> bool {
         let (world, observed) = (self.world, &self.listeners.observed);
         let lacks_service = |fleet: &Key| {
-            let service = observed
-                .fleets
-                .get(fleet)
-                .map(|it| Key { name: it.spec.service_name.to_string(), ..fleet.clone() });
+            let service =
+                observed.fleets.get(fleet).map(|it| Key { name: it.service_name().into(), ..fleet.clone() });
             service.is_some_and(|service| world.may_lack(&Kind::Service.id(service)))
         };
         if has_reason(amiss, Reason::ServiceNotFound) {
@@ -169,15 +135,4 @@ impl Reporter<'_> {
                 keys.any(|key| **key != *NAMESPACE_NAME)
             })
     }
-}
-
-/// Each backend of a listener, with the field that names it.
-fn backends(listener: &Listener) -> impl Iterator<Item = (Field, &Backend)> {
-    let routes = listener.routes.iter().flatten().enumerate();
-    let lists = routes.map(|(at, route)| (Field::from("routes").index(at), &route.backends));
-    lists.chain(listener.backends.iter().map(|all| (Field::default(), all))).flat_map(|(owner, all)| {
-        all.iter()
-            .enumerate()
-            .map(move |(at, backend)| (owner.clone().key("backends").index(at).key("name"), backend))
-    })
 }

@@ -6,11 +6,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
-use marline_api::listeners::{EnvoyFleetStatus, ListenerSet, ListenerSetStatus};
-use marline_kit::Key;
+use kube::api::ObjectMeta;
+use marline_api::listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, ListenerSetStatus};
+use marline_kit::{Key, Store, Verdict};
 use marline_listeners::{
-    Observed,
-    plan::{Acknowledged, Change, Found, Planner, Source},
+    Acknowledged, Found, Input, Observed, Planner, Role, is_ledger, ledger_of,
+    model::{Fault, Reference},
+    planned_service,
 };
 use serde_json::json;
 
@@ -27,6 +29,8 @@ pub struct Listeners {
     pub observed: Observed,
     pub fleet_statuses: BTreeMap<Key, EnvoyFleetStatus>,
     set_statuses: BTreeMap<Key, ListenerSetStatus>,
+    /// For each listener of each set.
+    faults: BTreeMap<Key, Vec<Vec<Fault>>>,
     /// The Secrets and ConfigMaps that the operator reads.
     pub sources: BTreeSet<Id>,
 }
@@ -40,11 +44,20 @@ impl Listeners {
             slices: world.store(Kind::EndpointSlice, findings),
             // The other parts have reported one that cannot be read.
             namespaces: world.store(Kind::Namespace, &mut Vec::new()),
+            ledgers: Store::default(),
         };
+        for id in observed.fleets.keys().iter().map(|fleet| Kind::ConfigMap.id(ledger_of(fleet))) {
+            let ledger = world
+                .get(&id)
+                .filter(|_| !world.sealed.contains(&id))
+                .and_then(|it| it.typed::<ConfigMap>(id.kind, &id.key).ok());
+            ledger.filter(|it| is_ledger(&it.metadata)).map(|it| observed.ledgers.insert(it));
+        }
         Self {
             observed,
             fleet_statuses: BTreeMap::new(),
             set_statuses: BTreeMap::new(),
+            faults: BTreeMap::new(),
             sources: BTreeSet::new(),
         }
     }
@@ -55,24 +68,45 @@ impl Listeners {
     }
 
     pub fn run(&mut self, world: &World, verdicts: &mut Verdicts) {
-        let (mut planner, mut changes) = (Planner::new(self.observed.clone()), vec![Change::Everything]);
+        let obstacles: BTreeMap<_, _> = self
+            .observed
+            .fleets
+            .list()
+            .iter()
+            .filter_map(|it| Some((Key::of(&**it), self.run_envoys(world, it)?)))
+            .collect();
+        let mut planner = Planner::new(self.observed.clone());
+        planner.start_over(Role::Leader);
         for _ in 0..MAX_ROUNDS {
-            let draft = planner.claim(&changes);
-            for source in draft.sources() {
-                self.read(world, source, &mut planner, &mut verdicts.findings);
+            for reference in planner.begin(&mut ()) {
+                self.read(world, &reference, &mut planner, &mut verdicts.findings);
             }
-            let services = planner.build(draft).services;
-            changes =
-                services.into_iter().filter(|key| self.write(&planner, key)).map(Change::Service).collect();
+            let effects = planner.finish(&mut ());
+            let mut changes: Vec<_> =
+                effects.ledgers.iter().filter_map(|fleet| self.record(&planner, fleet)).collect();
+            changes.extend(
+                effects.services.into_iter().filter(|key| self.write(&planner, key)).map(Input::Service),
+            );
             if changes.is_empty() {
                 break;
             }
+            for input in &changes {
+                planner.changed(input);
+            }
         }
         for fleet in self.observed.fleets.list() {
-            self.fleet_statuses
-                .extend(planner.fleet_status(&fleet, &Acknowledged, None).map(|it| (Key::of(&*fleet), it)));
+            self.fleet_statuses.extend(
+                planner
+                    .fleet_status(
+                        &fleet,
+                        &Acknowledged,
+                        obstacles.get(&Key::of(&*fleet)).into_iter().cloned().collect(),
+                    )
+                    .map(|it| (Key::of(&*fleet), it)),
+            );
         }
         for set in self.observed.sets.list() {
+            self.faults.insert(Key::of(&*set), planner.faults(&set, Timestamp::now()));
             self.set_statuses.extend(
                 planner.set_status(&set, &Acknowledged, Timestamp::now()).map(|it| (Key::of(&*set), it)),
             );
@@ -80,14 +114,20 @@ impl Listeners {
         findings::Reporter { listeners: self, world, verdicts }.report();
     }
 
-    fn read(&mut self, world: &World, source: &Source, planner: &mut Planner, findings: &mut Vec<Finding>) {
+    fn read(
+        &mut self,
+        world: &World,
+        source: &Reference,
+        planner: &mut Planner,
+        findings: &mut Vec<Finding>,
+    ) {
         let id = Id::from(source);
-        let mut record = |found: Found<'_>| planner.certificates.record(source, found);
+        let mut record = |found: Found<'_>| planner.record(source, found);
         let read = match (world.get(&id).filter(|_| !world.sealed.contains(&id)), source) {
-            (Some(object), Source::Secret(key)) => {
+            (Some(object), Reference::Secret(key)) => {
                 object.typed::<Secret>(id.kind, key).map(|it| record(Found::Secret(&it)))
             }
-            (Some(object), Source::ConfigMap(key)) => {
+            (Some(object), Reference::ConfigMap(key)) => {
                 object.typed::<ConfigMap>(id.kind, key).map(|it| record(Found::ConfigMap(&it)))
             }
             (None, _) => {
@@ -100,6 +140,29 @@ impl Listeners {
             record(Found::Nothing);
         }
         self.sources.insert(id);
+    }
+
+    /// Makes the Service that the operator would for a fleet, or says why it would not.
+    fn run_envoys(&self, world: &World, fleet: &EnvoyFleet) -> Option<Verdict> {
+        let key = Key { name: fleet.service_name().into(), ..Key::of(fleet) };
+        let stored = world.get(&Kind::Service.id(key.clone())).map(|it| &*it.json);
+        match planned_service(fleet, stored)? {
+            Ok(service) => self.observed.services.insert(service).and(None),
+            Err(verdict) => Some(verdict),
+        }
+    }
+
+    /// Writes a fleet's ledger, if it has changed.
+    fn record(&self, planner: &Planner, fleet: &Key) -> Option<Input> {
+        let (key, data) = (ledger_of(fleet), Some(planner.ledger(fleet, &Acknowledged)?));
+        let metadata = ObjectMeta {
+            namespace: key.namespace.clone(),
+            name: Some(key.name.clone()),
+            ..ObjectMeta::default()
+        };
+        let ledger = ConfigMap { metadata, data, ..ConfigMap::default() };
+        (self.observed.ledgers.insert(ledger.clone()).as_deref() != Some(&ledger))
+            .then_some(Input::Ledger(key))
     }
 
     /// Makes the next write to a Service, and says whether there was one.

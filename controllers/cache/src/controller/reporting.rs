@@ -26,7 +26,7 @@ pub struct Reporting {
 
 impl Reporting {
     pub fn new(writer: Writer, caches: Caches, policies: &Store<CacheTrackingPolicy>) -> Self {
-        let statuses = StatusWriter::new(writer, policies);
+        let statuses = StatusWriter::new(writer, policies).owning(&[]);
         Self {
             statuses,
             policies: policies.clone(),

@@ -15,8 +15,8 @@ use marline_kit::{
 };
 use serde_json::json;
 
-use super::{Shared, publish::Target, serve::Issuer};
-use crate::plan::fleet_id;
+use super::{Part, Shared, serve::Issuer};
+use crate::status::fleet_id;
 
 const SUFFIX: &str = "-xds";
 const LABEL: &str = "marline.dev/xds-credentials";
@@ -135,11 +135,7 @@ impl Credentials {
     }
 
     fn report(&self, fleet: &Key, trouble: Option<Verdict>) {
-        let mut troubles = self.shared.credential_trouble.lock();
-        if troubles.remove(fleet) != trouble {
-            self.shared.to_publish.add(Target::Fleet(fleet.clone()));
-        }
-        troubles.extend(trouble.map(|trouble| (fleet.clone(), trouble)));
+        self.shared.report(fleet, Part::Credentials, trouble);
     }
 }
 

@@ -8,7 +8,7 @@ use marline_xds::Validity;
 use opentelemetry::KeyValue;
 
 use super::Shared;
-use crate::plan::{Envoys, SERVED, Source};
+use crate::{source::SERVED, status::Answers};
 
 type Observe<'a> = &'a dyn Fn(i64, &[KeyValue]);
 
@@ -55,7 +55,7 @@ pub fn export(shared: &Arc<Shared>, leadership: &Leadership) {
 
 fn envoys(shared: &Shared, observe: Observe<'_>) {
     for key in shared.observed.fleets.keys() {
-        let count = Envoys::report(&shared.xds, &key).envoys;
+        let count = Answers::report(&shared.xds, &key).envoys;
         observe(count.try_into().unwrap_or(i64::MAX), &labels("EnvoyFleet", key, None));
     }
 }
@@ -87,12 +87,8 @@ fn unserved(shared: &Shared, observe: Observe<'_>) {
 }
 
 fn dates(shared: &Shared, observe: Observe<'_>, date: fn(&Validity) -> i64) {
-    for (source, validity) in &*shared.validities.lock() {
-        let (kind, key) = match source {
-            Source::Secret(key) => ("Secret", key),
-            Source::ConfigMap(key) => ("ConfigMap", key),
-        };
-        observe(date(validity), &labels(kind, key.clone(), None));
+    for (reference, validity) in &*shared.validities.lock() {
+        observe(date(validity), &labels(reference.kind(), reference.key().clone(), None));
     }
 }
 

@@ -1,7 +1,11 @@
 //! The loops around the planner, and what they share.
 
+mod certificates;
 mod credentials;
+mod envoys;
+mod ledger;
 mod metrics;
+mod pacing;
 mod ports;
 mod program;
 mod publish;
@@ -9,11 +13,18 @@ mod serve;
 mod service_status;
 mod watches;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use marline_kit::{Controller, Key, Queue, Runtime, Verdict, certs::SharedAuthority, lean::LeanCache};
-use marline_xds::{Port, Validity, Xds};
+use marline_xds::{Validity, Xds};
 use parking_lot::Mutex;
 use tokio::{
     net::TcpListener,
@@ -22,13 +33,17 @@ use tokio::{
 };
 
 use self::{
+    certificates::Certificates,
     credentials::Credentials,
-    program::Programmer,
+    envoys::EnvoyKeeper,
+    program::{Programmer, Work},
     publish::{Publisher, Target},
 };
 use crate::{
-    Observed,
-    plan::{Change, Effects, Planner, Source},
+    envoys::PodSettings,
+    model::Reference,
+    planner::{Effects, Planner},
+    source::{Input, Observed},
 };
 
 /// Enough to hide the API server's latency, and too few to crowd others out.
@@ -46,6 +61,8 @@ pub struct Settings {
     pub secrets: LeanCache<Secret>,
     /// For listeners' client CAs.
     pub config_maps: LeanCache<ConfigMap>,
+    /// For the Envoys that marline runs.
+    pub pods: PodSettings,
 }
 
 struct Shared {
@@ -54,19 +71,30 @@ struct Shared {
     planner: RwLock<Planner>,
     xds: Xds,
     term: watch::Sender<Term>,
-    /// For each fleet, why its Secret cannot be written.
-    credential_trouble: Mutex<HashMap<Key, Verdict>>,
+    /// The last [`Work::Flush`] that was asked for, and that was done.
+    flushes: AtomicU64,
+    flushed: watch::Sender<u64>,
+    /// For each fleet, why some part of it cannot be written.
+    obstacles: Mutex<HashMap<Key, BTreeMap<Part, Verdict>>>,
     /// The dates of the certificates that are served. A scrape cannot wait for the planner.
-    validities: Mutex<HashMap<Source, Validity>>,
-    to_program: Queue<Change>,
+    validities: Mutex<HashMap<Reference, Validity>>,
+    to_program: Queue<Work>,
     to_publish: Queue<Target>,
 }
 
-/// One spell as leader. Until it has planned everything, it has nothing true to serve or to write.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    Credentials,
+    Envoys,
+    Ledger,
+}
+
+/// Until a replica has planned everything it has nothing true to serve, nor to write in a new spell as leader.
 #[derive(Clone, Copy, Default)]
 struct Term {
     number: u64,
-    planned_at: Option<Instant>,
+    serves: bool,
+    leads_since: Option<Instant>,
 }
 
 impl Shared {
@@ -74,31 +102,54 @@ impl Shared {
         let services = effects.services.iter().cloned().map(Target::Service);
         let fleets = effects.fleets.iter().cloned().map(Target::Fleet);
         let sets = effects.sets.iter().cloned().map(Target::Set);
-        services.chain(fleets).chain(sets).for_each(|target| self.to_publish.add(target));
+        let ledgers = effects.ledgers.iter().cloned().map(Target::Ledger);
+        ledgers.chain(services).chain(fleets).chain(sets).for_each(|target| self.to_publish.add(target));
+    }
+
+    /// Waits until every change that is queued has been planned and is with xDS.
+    async fn flush(&self) {
+        let number = self.flushes.fetch_add(1, Ordering::Relaxed) + 1;
+        self.to_program.add(Work::Flush(number));
+        self.flushed.subscribe().wait_for(|&last| last >= number).await.ok();
+    }
+
+    fn report(&self, fleet: &Key, part: Part, obstacle: Option<Verdict>) {
+        let mut all = self.obstacles.lock();
+        let mut own = all.remove(fleet).unwrap_or_default();
+        if own.remove(&part) != obstacle {
+            self.to_publish.add(Target::Fleet(fleet.clone()));
+        }
+        own.extend(obstacle.map(|it| (part, it)));
+        all.extend((!own.is_empty()).then(|| (fleet.clone(), own)));
     }
 }
 
 /// Starts the controller.
 pub fn spawn(runtime: &Runtime, settings: Settings) {
-    let Settings { xds_listener, authority, certificate_lifetime, secrets, config_maps } = settings;
-    let mut program = Controller::new(runtime, "listeners");
+    let Settings { xds_listener, authority, certificate_lifetime, secrets, config_maps, pods } = settings;
+    let mut program = Controller::new(runtime, "listeners").on_every_replica();
     let mut publish = Controller::new(runtime, "listeners-status");
     let mut credentials = Controller::new(runtime, "listeners-credentials");
+    let mut envoys = Controller::new(runtime, "listeners-envoys");
 
     let observed = Observed::default();
-    // These two write on the planner's view, and are given all their work again by the plan that ends a rest.
+    // These write on the planner's view, and are given all their work again by the plan that ends a rest.
     publish.depends_on(&observed.fleets);
     publish.depends_on(&observed.sets);
     publish.depends_on(&observed.services);
     publish.depends_on(&observed.slices);
     publish.depends_on(&observed.namespaces);
+    publish.depends_on(&observed.ledgers);
     credentials.depends_on(&observed.fleets);
+    envoys.depends_on(&observed.fleets);
     let shared = Arc::new(Shared {
         planner: RwLock::new(Planner::new(observed.clone())),
         observed,
         xds: Xds::default(),
         term: watch::Sender::default(),
-        credential_trouble: Mutex::default(),
+        flushes: AtomicU64::default(),
+        flushed: watch::Sender::default(),
+        obstacles: Mutex::default(),
         validities: Mutex::default(),
         to_program: program.queue(),
         to_publish: publish.queue(),
@@ -107,20 +158,28 @@ pub fn spawn(runtime: &Runtime, settings: Settings) {
     watches::start(&mut program, &shared);
     runtime.spawn("listeners-crds", watches::follow_crds(shared.clone()));
     let queue = program.queue();
-    secrets.subscribe(move |key| queue.add(Change::Source(Source::Secret(key.clone()))));
+    secrets.subscribe(move |key| {
+        queue.add(Work::Input(Input::Certificates(Reference::Secret(key.clone().into()))));
+    });
     let queue = program.queue();
-    config_maps.subscribe(move |key| queue.add(Change::Source(Source::ConfigMap(key.clone()))));
+    config_maps.subscribe(move |key| {
+        queue.add(Work::Input(Input::Certificates(Reference::ConfigMap(key.clone().into()))));
+    });
 
     let issuer = serve::Issuer { authority, lifetime: certificate_lifetime };
     let keeper = Credentials::new(runtime, &mut credentials, &shared, issuer.clone(), secrets.clone());
-    let to_credentials = credentials.queue();
+    let per_fleet = vec![credentials.queue(), envoys.queue()];
     credentials.spawn(Arc::new(keeper), 1);
+    let keeper = EnvoyKeeper::new(runtime.writer("marline-envoys"), &mut envoys, &shared, pods);
+    envoys.spawn(Arc::new(keeper), CONCURRENT_WRITES);
+    publish.spawn(Arc::new(Publisher::new(runtime, &shared, config_maps.clone())), CONCURRENT_WRITES);
+    let certificates = Certificates { secrets, config_maps };
     program.spawn_batched(Arc::new(Programmer {
         shared: shared.clone(),
-        secrets,
-        config_maps,
-        to_credentials,
+        leadership: runtime.leadership(),
+        certificates: certificates.clone(),
+        pacing: Mutex::default(),
+        per_fleet,
     }));
-    publish.spawn(Arc::new(Publisher::new(runtime, &shared)), CONCURRENT_WRITES);
-    runtime.spawn("xds", serve::run(Port::new(xds_listener), shared, runtime.leadership(), issuer));
+    serve::spawn(runtime, xds_listener, shared, certificates, issuer);
 }

@@ -10,12 +10,18 @@ use k8s_openapi::api::core::v1::{Service, ServicePort};
 use marline_kit::{Edit, Error, Keeper, Key, Next, Obstacle, Outcome, Writer, is_paused};
 use parking_lot::Mutex;
 use serde_json::json;
+use tokio::time::timeout;
 
-use super::Shared;
-use crate::plan::{Port, PortTrouble, with_ports};
+use super::{Shared, program::Work};
+use crate::{
+    model::Port,
+    source::Input,
+    status::{PortTrouble, with_ports},
+};
 
 /// Nothing tells us when another Service frees a nodePort.
 const NODE_PORT_RETRY: Duration = Duration::from_secs(10);
+const PLANNING: Duration = Duration::from_secs(5);
 /// After this many additions were refused one by one, it is the Service that may not be written.
 const MAX_REFUSALS: usize = 32;
 
@@ -55,13 +61,18 @@ impl PortWriter {
         if self.left.lock().get(&key) == Some(&ours(present)) {
             self.keeper.confirm(service);
         }
+        let written: BTreeSet<_> = ports.iter().filter_map(Port::of).collect();
+        let takes_two =
+            planner.read().await.port_additions(service, xds).iter().any(|it| !it.is_subset(&written));
         // The whole list, not an apply: dropping a port from an apply would also delete it after its
         // owner has adopted it, and would not delete it after a restore.
         let edit = Edit::Merge(json!({"spec": {"ports": ports}}));
         let (obstacle, unavailable) = match self.keeper.edit(&observed.services, service, edit).await {
             Ok(()) => {
                 self.left.lock().insert(key.clone(), ours(&ports));
-                self.finish(&key).await;
+                if takes_two {
+                    self.finish(&key).await;
+                }
                 return Written::Something;
             }
             Err(Obstacle::Failed(error)) if is_refusal(&error) && ports.len() > present.len() => {
@@ -106,6 +117,8 @@ impl PortWriter {
     /// same write coming again and again. If this one fails, the next reconcile tries it and reports.
     async fn finish(&self, key: &Key) {
         let Shared { observed, planner, xds, .. } = &*self.shared;
+        self.shared.to_program.add(Work::Input(Input::Service(key.clone())));
+        timeout(PLANNING, self.shared.flush()).await.ok();
         let Some(service) = observed.services.get(key).filter(|service| !is_paused(&**service)) else {
             return;
         };

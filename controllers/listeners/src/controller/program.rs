@@ -1,129 +1,132 @@
 //! From a burst of changes, through the planner, to xDS.
 
-use std::{pin::pin, sync::Arc};
+use std::{fmt, sync::Arc};
 
-use futures::{StreamExt, stream};
-use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use marline_kit::{BatchReconciler, Error, Key, Outcome, Queue, lean::LeanCache};
+use marline_kit::{BatchReconciler, Error, Key, Leadership, Next, Outcome, Queue};
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::Shared;
-use crate::plan::{Certificates, Change, Found, Source, fleet_id};
+use super::{Shared, certificates::Certificates, pacing::Pacing};
+use crate::{
+    planner::{Role, Updates},
+    source::Input,
+};
 
-const CONCURRENT_READS: usize = 16;
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Work {
+    Everything,
+    Input(Input),
+    /// Some namespace has rested enough.
+    Resume,
+    /// Asks to be told, through [`Shared::flushed`], when all that came before it is with xDS.
+    Flush(u64),
+}
+
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Everything => f.write_str("everything"),
+            Self::Input(input) => input.fmt(f),
+            Self::Resume | Self::Flush(_) => f.write_str("what was put off"),
+        }
+    }
+}
 
 pub struct Programmer {
     pub shared: Arc<Shared>,
-    pub secrets: LeanCache<Secret>,
-    pub config_maps: LeanCache<ConfigMap>,
-    pub to_credentials: Queue<Key>,
-}
-
-enum Object {
-    Secret(Arc<Secret>),
-    ConfigMap(Arc<ConfigMap>),
+    pub leadership: Leadership,
+    pub certificates: Certificates,
+    pub pacing: Mutex<Pacing>,
+    /// The controllers that have work for each fleet.
+    pub per_fleet: Vec<Queue<Key>>,
 }
 
 impl BatchReconciler for Programmer {
-    type Key = Change;
+    type Key = Work;
 
-    fn keys(&self) -> Vec<Change> {
-        vec![Change::Everything]
+    fn keys(&self) -> Vec<Work> {
+        vec![Work::Everything]
     }
 
-    async fn reconcile(&self, changes: &[Change]) -> Vec<(Change, Outcome)> {
-        let Shared { planner, xds, term, .. } = &*self.shared;
-        let began = *term.borrow();
-        // Only a whole plan may begin a term, so one that is cut short is tried whole again.
-        let changes = if began.planned_at.is_none() { &[Change::Everything] } else { changes };
+    async fn reconcile(&self, work: &[Work]) -> Vec<(Work, Outcome)> {
+        let Shared { planner, xds, term, flushed, .. } = &*self.shared;
+        let (began, role) =
+            (*term.borrow(), if self.leadership.is_held() { Role::Leader } else { Role::Follower });
+        let flush = work
+            .iter()
+            .filter_map(|it| if let Work::Flush(number) = it { Some(*number) } else { None })
+            .max();
 
         let mut planner = planner.write().await;
-        let draft = planner.claim(changes);
-        let unread = self.read(draft.sources().cloned().collect(), &mut planner.certificates).await;
-        let sources: Vec<_> = draft.sources().cloned().collect();
-        let mut effects = planner.build(draft);
-        for source in sources.into_iter().chain(effects.released.iter().cloned()) {
-            match planner.certificates.validity(&source) {
-                Some(validity) => self.shared.validities.lock().insert(source, validity),
-                None => self.shared.validities.lock().remove(&source),
+        // Only a whole plan may begin a term, so one that is cut short is tried whole again.
+        let is_whole = work.contains(&Work::Everything)
+            || !began.serves
+            || planner.role() != role
+            || (role == Role::Leader && began.leads_since.is_none());
+        let inputs =
+            work.iter().filter_map(|it| if let Work::Input(input) = it { Some(input.clone()) } else { None });
+        let inputs = self.pacing.lock().admit(inputs, is_whole || flush.is_some(), Instant::now());
+        if inputs.is_empty() && !is_whole && flush.is_none() {
+            return self.resumption().collect();
+        }
+        let (started, mut updates) = (Instant::now(), Updates::default());
+        if is_whole {
+            planner.start_over(role);
+        }
+        for input in &inputs {
+            planner.changed(input);
+        }
+        let references = planner.begin(&mut updates);
+        let first_half = started.elapsed();
+        let unread = self.certificates.read(&references, &mut planner).await;
+        let started = Instant::now();
+        let effects = planner.finish(&mut updates);
+        if !is_whole {
+            self.pacing.lock().charge(&inputs, first_half + started.elapsed(), Instant::now());
+        }
+        for reference in references.into_iter().chain(effects.released.iter().cloned()) {
+            match planner.validity(&reference) {
+                Some(validity) => self.shared.validities.lock().insert(reference, validity),
+                None => self.shared.validities.lock().remove(&reference),
             };
         }
-        for (fleet, sites) in std::mem::take(&mut effects.sites) {
-            xds.update(&fleet_id(&fleet), sites);
-        }
+        updates.apply(xds);
         drop(planner);
 
-        for source in &effects.released {
-            match source {
-                Source::Secret(key) => self.secrets.release(key),
-                Source::ConfigMap(key) => self.config_maps.release(key),
-            }
+        effects.released.iter().for_each(|reference| self.certificates.release(reference));
+        // Serving now would take from Envoy a certificate that another replica gave it.
+        if let Some((_, error)) =
+            unread.iter().find(|(_, error)| !began.serves && matches!(error, Error::Unavailable(_)))
+        {
+            return vec![(Work::Everything, Err(error.clone()))];
         }
-        if began.planned_at.is_none() {
-            // Serving now would take from Envoy a certificate that the last leader gave it.
-            if let Some((_, error)) = unread.iter().find(|(_, error)| matches!(error, Error::Unavailable(_)))
-            {
-                return vec![(Change::Everything, Err(error.clone()))];
-            }
-            term.send_modify(|term| term.planned_at = (term.number == began.number).then(Instant::now));
+        if is_whole {
+            term.send_modify(|term| {
+                term.serves = true;
+                term.leads_since = (role == Role::Leader && term.number == began.number)
+                    .then(|| term.leads_since.unwrap_or_else(Instant::now));
+            });
+            self.per_fleet.iter().for_each(Queue::add_all);
         }
-        if changes.iter().any(|change| matches!(change, Change::Everything)) {
-            self.to_credentials.add_all();
-        }
-        for change in changes {
-            if let Change::Fleet(fleet) = change {
-                self.to_credentials.add(fleet.clone());
-            }
+        flushed.send_modify(|last| *last = flush.unwrap_or_default().max(*last));
+        for fleet in inputs.iter().filter_map(|it| if let Input::Fleet(key) = it { Some(key) } else { None })
+        {
+            self.per_fleet.iter().for_each(|queue| queue.add(fleet.clone()));
         }
         self.shared.publish(&effects);
-        unread.into_iter().map(|(source, error)| (Change::Source(source), Err(error))).collect()
+        let retries = unread
+            .into_iter()
+            .map(|(reference, error)| (Work::Input(Input::Certificates(reference)), Err(error)));
+        retries.chain(self.resumption()).collect()
     }
 }
 
 impl Programmer {
-    /// Reads into `certificates` the sources that have changed, and returns those that could not be read.
-    async fn read(&self, mut sources: Vec<Source>, certificates: &mut Certificates) -> Vec<(Source, Error)> {
-        sources.retain(|source| {
-            !certificates.origin(source).is_some_and(|origin| match source {
-                Source::Secret(key) => self.secrets.is_current(key, origin),
-                Source::ConfigMap(key) => self.config_maps.is_current(key, origin),
-            })
-        });
-        let reads = stream::iter(sources).map(|source| async {
-            let object = match &source {
-                Source::Secret(key) => {
-                    self.secrets.get_once(key).await.map(|found| found.map(Object::Secret))
-                }
-                Source::ConfigMap(key) => {
-                    self.config_maps.get_once(key).await.map(|found| found.map(Object::ConfigMap))
-                }
-            };
-            (source, object)
-        });
-        let mut reads = pin!(reads.buffer_unordered(CONCURRENT_READS));
-        let mut unread = Vec::new();
-        while let Some((source, object)) = reads.next().await {
-            match object {
-                Ok(Some(Object::Secret(secret))) => certificates.record(&source, Found::Secret(&secret)),
-                Ok(Some(Object::ConfigMap(map))) => certificates.record(&source, Found::ConfigMap(&map)),
-                Ok(None) => certificates.record(&source, Found::Nothing),
-                Err(error) => {
-                    // What was read before stands, unless the watch has shown another version.
-                    let is_unchanged = match &source {
-                        Source::Secret(key) => {
-                            self.secrets.records(|all| all.get(key) == certificates.origin(&source))
-                        }
-                        Source::ConfigMap(key) => {
-                            self.config_maps.records(|all| all.get(key) == certificates.origin(&source))
-                        }
-                    };
-                    if !is_unchanged || !certificates.contains(&source) {
-                        certificates.record(&source, Found::Error(&error.to_string()));
-                    }
-                    unread.push((source, error));
-                }
-            }
-        }
-        unread
+    fn resumption(&self) -> impl Iterator<Item = (Work, Outcome)> + use<> {
+        self.pacing
+            .lock()
+            .next_due(Instant::now())
+            .map(|wait| (Work::Resume, Ok(Next::After(wait))))
+            .into_iter()
     }
 }

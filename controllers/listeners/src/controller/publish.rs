@@ -1,27 +1,40 @@
-//! The writes: statuses, and the ports of a fleet's Service.
+//! The writes: statuses, ledgers, and the ports of a fleet's Service.
 
 use std::{fmt, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ConfigMap;
 use marline_api::{
     Condition,
     listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, ListenerSetStatus, Reason},
 };
 use marline_kit::{
     Error, Key, Next, Outcome, Patience, Reconciler, Runtime, StatusWriter, Verdict, is_paused,
+    lean::LeanCache,
 };
 
 use super::{
     Shared,
+    ledger::LedgerWriter,
     ports::{PortWriter, Written},
     service_status::ServiceStatuses,
 };
 use crate::{
-    Observed,
-    plan::{Envoys, SERVED},
+    source::{Observed, SERVED, condition_of},
+    status::Answers,
 };
 
 const MANAGER: &str = "marline-listeners";
+const SET_CONDITIONS: [&str; 8] = [
+    "Accepted",
+    "Conflicted",
+    "ResolvedRefs",
+    "Programmed",
+    "AddressAssigned",
+    "EndpointsReady",
+    "CertificateValid",
+    "PathsValid",
+];
 /// Envoy usually answers well within this, which saves writing `Pending` first.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// How long Envoys get to find a new leader before the status counts them as gone.
@@ -37,6 +50,8 @@ pub enum Target {
     Fleet(Key),
     Set(Key),
     Service(Key),
+    /// By its fleet.
+    Ledger(Key),
 }
 
 impl fmt::Display for Target {
@@ -45,6 +60,7 @@ impl fmt::Display for Target {
             Self::Fleet(key) => write!(f, "EnvoyFleet {key}"),
             Self::Set(key) => write!(f, "ListenerSet {key}"),
             Self::Service(key) => write!(f, "Service {key}"),
+            Self::Ledger(key) => write!(f, "the claims on EnvoyFleet {key}"),
         }
     }
 }
@@ -52,6 +68,7 @@ impl fmt::Display for Target {
 pub struct Publisher {
     shared: Arc<Shared>,
     ports: PortWriter,
+    ledgers: LedgerWriter,
     fleets: StatusWriter<EnvoyFleet>,
     sets: StatusWriter<ListenerSet>,
     services: ServiceStatuses,
@@ -78,31 +95,36 @@ impl Reconciler for Publisher {
         if observed.sets.is_missing() || observed.fleets.is_missing() {
             return self.report_missing_crd(target).await.map(|()| Next::OnChange);
         }
-        let Some(planned_at) = self.shared.term.borrow().planned_at else {
+        let Some(since) = self.shared.term.borrow().leads_since else {
             return Ok(Next::OnChange);
         };
         let hold_back = |is_pending| self.pending.left(target, is_pending).map(Next::After);
         match target {
             Target::Fleet(key) => {
-                let grace = self.count_envoys(key, planned_at.elapsed()).await;
-                let next =
-                    self.fleet(key, RECONNECT_GRACE.checked_sub(planned_at.elapsed()), hold_back).await?;
+                let grace = self.count_envoys(key, since.elapsed()).await;
+                let next = self.fleet(key, RECONNECT_GRACE.checked_sub(since.elapsed()), hold_back).await?;
                 Ok(grace.filter(|_| matches!(next, Next::OnChange)).map_or(next, Next::After))
             }
             Target::Set(key) => self.set(key, hold_back).await,
-            Target::Service(key) => self.service(key, hold_back).await,
+            Target::Service(key) => {
+                self.service(key, RECONNECT_GRACE.checked_sub(since.elapsed()), hold_back).await
+            }
+            Target::Ledger(fleet) => self.ledgers.write(&self.shared, fleet).await,
         }
     }
 }
 
 impl Publisher {
-    pub fn new(runtime: &Runtime, shared: &Arc<Shared>) -> Self {
+    pub fn new(runtime: &Runtime, shared: &Arc<Shared>, config_maps: LeanCache<ConfigMap>) -> Self {
         let writer = runtime.writer(MANAGER);
         Self {
             shared: shared.clone(),
             ports: PortWriter::new(writer.clone(), shared),
-            fleets: StatusWriter::new(writer.clone(), &shared.observed.fleets),
+            fleets: StatusWriter::new(writer.clone(), &shared.observed.fleets)
+                .owning(&["AddressAssigned", "TlsSharded"]),
+            ledgers: LedgerWriter { writer: writer.clone(), config_maps },
             sets: StatusWriter::new(writer.clone(), &shared.observed.sets)
+                .owning(&SET_CONDITIONS)
                 .with_nested("listeners", &["name"]),
             services: ServiceStatuses::new(writer, &shared.observed.services),
             without_envoys: Patience::new(NO_ENVOYS_GRACE),
@@ -144,11 +166,9 @@ impl Publisher {
             return self.sets.report_unreadable(key).await.map(|()| Next::OnChange);
         };
         let now = Timestamp::now();
-        let (status, due) = {
-            let planner = planner.read().await;
-            (planner.set_status(&set, xds, now), planner.next_certificate_date(key, now))
+        let Some((status, due)) = planner.read().await.set_status_until(&set, xds, now) else {
+            return Ok(Next::OnChange);
         };
-        let Some(status) = status else { return Ok(Next::OnChange) };
         let mut conditions = status.listeners.iter().flat_map(|listener| &listener.conditions);
         if let Some(later) = hold_back(conditions.any(is_pending)) {
             return Ok(later);
@@ -162,7 +182,7 @@ impl Publisher {
     /// Tells the tenants once a fleet has had no Envoy for a while. Returns how much of that while is left.
     async fn count_envoys(&self, key: &Key, as_leader: Duration) -> Option<Duration> {
         let Shared { observed, planner, xds, .. } = &*self.shared;
-        let is_empty = observed.fleets.get(key).is_some() && Envoys::report(xds, key).envoys == 0;
+        let is_empty = observed.fleets.get(key).is_some() && Answers::report(xds, key).envoys == 0;
         let left = self.without_envoys.left(key, is_empty).max(NO_ENVOYS_GRACE.checked_sub(as_leader));
         let has_none = is_empty && left.is_none();
         if planner.read().await.has_no_envoys(key) != has_none {
@@ -177,13 +197,14 @@ impl Publisher {
         grace: Option<Duration>,
         hold_back: impl Fn(bool) -> Option<Next>,
     ) -> Outcome {
-        let Shared { observed, planner, xds, credential_trouble, .. } = &*self.shared;
+        let Shared { observed, planner, xds, obstacles, .. } = &*self.shared;
         let Some(fleet) = observed.fleets.get(key) else {
             self.pending.forget(&Target::Fleet(key.clone()));
             return self.fleets.report_unreadable(key).await.map(|()| Next::OnChange);
         };
-        let trouble = credential_trouble.lock().get(key).cloned();
-        let Some(status) = planner.read().await.fleet_status(&fleet, xds, trouble) else {
+        let obstacles =
+            obstacles.lock().get(key).map(|all| all.values().cloned().collect()).unwrap_or_default();
+        let Some(status) = planner.read().await.fleet_status(&fleet, xds, obstacles) else {
             return Ok(Next::OnChange);
         };
         let grace =
@@ -197,7 +218,12 @@ impl Publisher {
     }
 
     /// Writes the ports or the status: the watch brings the Service back for the rest.
-    async fn service(&self, key: &Key, hold_back: impl Fn(bool) -> Option<Next>) -> Outcome {
+    async fn service(
+        &self,
+        key: &Key,
+        grace: Option<Duration>,
+        hold_back: impl Fn(bool) -> Option<Next>,
+    ) -> Outcome {
         let Shared { observed, planner, xds, .. } = &*self.shared;
         let Some(service) = observed.services.get(key) else {
             self.pending.forget(&Target::Service(key.clone()));
@@ -211,7 +237,13 @@ impl Publisher {
         let mut next = Next::OnChange;
         if let Some(status) = status.filter(|_| !is_paused(&*service)) {
             let served = status.conditions.iter().flatten().find(|condition| condition.type_ == SERVED);
-            if let Some(later) = hold_back(served.is_some_and(is_pending)) {
+            // A rejection that an earlier leader heard stands while the Envoys find this one.
+            let was_refused = condition_of(&service, SERVED)
+                .is_some_and(|it| it.reason == <&str>::from(Reason::PortUnavailable));
+            let waits = served.is_some_and(is_pending);
+            if let Some(later) =
+                grace.filter(|_| was_refused && waits).map(Next::After).or_else(|| hold_back(waits))
+            {
                 return Ok(later);
             }
             next = self.services.write(&service, status).await?;

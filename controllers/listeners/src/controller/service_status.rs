@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tracing::warn;
 
 use super::publish::is_pending;
-use crate::plan::{SERVED, is_ours};
+use crate::{source::SERVED, status::is_ours};
 
 pub struct ServiceStatuses {
     writer: Writer,

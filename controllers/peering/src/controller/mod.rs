@@ -14,7 +14,7 @@ use marline_kit::{
 };
 use serde::Serialize;
 
-use crate::{Cluster, Plan, Report, Seed, Settings, Update, observe::indexes, plan};
+use crate::{Cluster, PeeringPlan, Plan, Seed, Settings, Update, observe::indexes, plan};
 
 const MANAGER: &str = "marline-peering";
 const WRITES_AT_ONCE: usize = 16;
@@ -29,7 +29,12 @@ pub fn spawn(runtime: &Runtime, settings: Settings) -> Cluster {
     let mut controller = Controller::new(runtime, "peering");
     watches::start(&mut controller, &cluster);
 
-    let statuses = StatusWriter::new(runtime.writer(MANAGER), &cluster.peerings);
+    let statuses = StatusWriter::new(runtime.writer(MANAGER), &cluster.peerings).owning(&[
+        "Isolated",
+        "GuestRoutes",
+        "Established",
+        "Transit",
+    ]);
     controller.spawn_batched(Arc::new(Peering {
         cluster: cluster.clone(),
         keeper: Keeper::new(runtime.writer(MANAGER)),
@@ -139,7 +144,7 @@ impl Peering {
         writes.buffer_unordered(WRITES_AT_ONCE).filter_map(std::future::ready).collect().await
     }
 
-    async fn publish(&self, report: Report) -> (Seed, Outcome) {
+    async fn publish(&self, report: PeeringPlan) -> (Seed, Outcome) {
         let key = Key::of(&*report.peering);
 
         let contends = report.has(Reason::LinkAllocationConflict) || report.has(Reason::PortNameConflict);

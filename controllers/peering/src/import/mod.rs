@@ -16,7 +16,7 @@ use marline_kit::Key;
 use serde::Serialize;
 
 use crate::{
-    About, Cluster, Report,
+    About, Cluster, PeeringPlan,
     observe::names,
     ovn::{self, entries::Route},
     trace::{Network, Reach},
@@ -71,7 +71,7 @@ pub fn import(cluster: &Cluster, absent: &BTreeMap<String, Key>) -> Import {
     import
 }
 
-fn rehearse(cluster: &Cluster, peerings: &[VpcPeering]) -> (Cluster, Vec<Report>) {
+fn rehearse(cluster: &Cluster, peerings: &[VpcPeering]) -> (Cluster, Vec<PeeringPlan>) {
     let present = cluster.peerings.list().into_iter().map(std::sync::Arc::unwrap_or_clone);
     let copy = Cluster {
         settings: cluster.settings.clone(),
@@ -86,7 +86,7 @@ fn rehearse(cluster: &Cluster, peerings: &[VpcPeering]) -> (Cluster, Vec<Report>
 }
 
 /// Spells out `acceptCIDRs` where the default would refuse a peer's subnet. Returns whether it did anywhere.
-fn accept_what_is_refused(peerings: &mut [VpcPeering], cluster: &Cluster, reports: &[Report]) -> bool {
+fn accept_what_is_refused(peerings: &mut [VpcPeering], cluster: &Cluster, reports: &[PeeringPlan]) -> bool {
     let mut changed = false;
     for report in reports.iter().filter(|report| report.has(Reason::PrefixNotAccepted)) {
         let Some(peering) = peerings.iter_mut().find(|it| Key::of(*it) == Key::of(&*report.peering)) else {

@@ -45,7 +45,7 @@ pub struct Plan {
     /// VirtualMachines whose routes must change.
     pub machines: Vec<Update<VirtualMachine>>,
     /// One for each VpcPeering. It describes the cluster as observed, before the writes above.
-    pub reports: Vec<Report>,
+    pub reports: Vec<PeeringPlan>,
     pub(crate) guest_routes: RouteBook,
 }
 
@@ -60,7 +60,7 @@ pub struct Update<K> {
 
 /// The verdict on one VpcPeering.
 #[derive(Debug)]
-pub struct Report {
+pub struct PeeringPlan {
     /// The object.
     pub peering: Arc<VpcPeering>,
     /// Its status.
@@ -127,7 +127,7 @@ impl Plan {
     }
 }
 
-impl Report {
+impl PeeringPlan {
     /// Whether any finding has this reason.
     pub fn has(&self, reason: Reason) -> bool {
         self.findings.iter().any(|finding| finding.verdict.is(reason))

@@ -5,7 +5,7 @@ use marline_api::peering::{PeerStatus, Reason, VpcPeering, VpcPeeringStatus};
 use marline_kit::{Standing, Verdict};
 
 use super::{
-    About, Finding, Report,
+    About, Finding, PeeringPlan,
     consent::{self, Declaration, DeclaredPeer},
     desired::Progress,
     link::{Side, Topology},
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{Observed, observe::names};
 
-pub fn without_kube_ovn(observed: &Observed, crd: &str) -> Vec<Report> {
+pub fn without_kube_ovn(observed: &Observed, crd: &str) -> Vec<PeeringPlan> {
     let message = format!("the CRD {crd} is not installed: install kube-ovn, and peering starts by itself");
     let verdict = Verdict::waiting(marline_kit::Reason::DependencyMissing, message);
     observed.peerings.values().map(|peering| unattached(peering, verdict.clone())).collect()
@@ -23,7 +23,7 @@ pub fn reports(
     declarations: &[Declaration<'_>],
     topology: &Topology<'_, '_>,
     progress: &[Progress],
-) -> Vec<Report> {
+) -> Vec<PeeringPlan> {
     let report = |declaration: &Declaration<'_>| match declaration.router {
         Some(id) => Reporter { topology, progress, id, peering: declaration.peering }.report(declaration),
         None => unattached(declaration.peering, vpc_not_found(declaration.peering)),
@@ -39,12 +39,12 @@ fn vpc_not_found(peering: &VpcPeering) -> Verdict {
 }
 
 /// The report on an object that has no VPC to speak for.
-fn unattached(peering: &std::sync::Arc<VpcPeering>, verdict: Verdict) -> Report {
+fn unattached(peering: &std::sync::Arc<VpcPeering>, verdict: Verdict) -> PeeringPlan {
     let established = Some(format!("0/{}", peering.spec.peers.len()));
     let status =
         VpcPeeringStatus { conditions: verdict.readiness(), established, ..VpcPeeringStatus::default() };
     let findings = vec![Finding { verdict, about: About::Vpc, holds_back: true }];
-    Report { peering: peering.clone(), status, findings, overlaps: Vec::new() }
+    PeeringPlan { peering: peering.clone(), status, findings, overlaps: Vec::new() }
 }
 
 struct Reporter<'r, 'p, 'a> {
@@ -59,7 +59,7 @@ impl Reporter<'_, '_, '_> {
         &self.topology.routers[self.id]
     }
 
-    fn report(&self, declaration: &Declaration<'_>) -> Report {
+    fn report(&self, declaration: &Declaration<'_>) -> PeeringPlan {
         let progress = &self.progress[self.id];
         let mut findings = Vec::new();
         let mut add = |about, holds_back, verdicts: &[Verdict]| {
@@ -108,7 +108,7 @@ impl Reporter<'_, '_, '_> {
             peers,
             guests: Some(progress.guests),
         };
-        Report { peering: declaration.peering.clone(), status, findings, overlaps }
+        PeeringPlan { peering: declaration.peering.clone(), status, findings, overlaps }
     }
 
     /// What is wrong with `gateways` and `routes`, for every object that says the same as the one that stands.

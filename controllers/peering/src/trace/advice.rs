@@ -11,7 +11,7 @@ use super::{
     network::{Router, Switch},
 };
 use crate::{
-    About, Cluster, Report,
+    About, Cluster, PeeringPlan,
     marks::{self, VpcMark},
     observe::names,
 };
@@ -22,7 +22,7 @@ type End<'n> = (&'n Router, &'n Switch);
 pub fn edit(
     cluster: &Cluster,
     network: &Network,
-    reports: &[Report],
+    reports: &[PeeringPlan],
     from: End<'_>,
     to: IpAddr,
 ) -> Option<String> {
@@ -46,7 +46,7 @@ pub fn edit(
     }
 }
 
-fn peering(cluster: &Cluster, reports: &[Report], [one, other]: [End<'_>; 2]) -> Option<String> {
+fn peering(cluster: &Cluster, reports: &[PeeringPlan], [one, other]: [End<'_>; 2]) -> Option<String> {
     let ways = [(one, other.0), (other, one.0)];
     let declared = ways.map(|((near, _), far)| cluster.declaration(&near.title, &far.title));
     let is_hand_made = |((near, _), far): &(End<'_>, &Router)| {
@@ -80,7 +80,12 @@ fn asks_for_transit(cluster: &Cluster, router: &Router, to: IpAddr) -> bool {
     destinations.any(|destination| destination.contains(to))
 }
 
-fn transit(cluster: &Cluster, reports: &[Report], (router, switch): End<'_>, to: IpAddr) -> Option<String> {
+fn transit(
+    cluster: &Cluster,
+    reports: &[PeeringPlan],
+    (router, switch): End<'_>,
+    to: IpAddr,
+) -> Option<String> {
     let declarations = cluster.declarations(&router.title);
     for peering in &declarations {
         let mut peers = peering.spec.peers.iter();
@@ -120,7 +125,7 @@ fn offer(peering: &VpcPeering, at: usize, switch: &Switch) -> Option<String> {
         .then(|| format!("add {name} to spec.peers[{at}].subnets of VpcPeering {}", Key::of(peering)))
 }
 
-fn finding(reports: &[Report], peering: &VpcPeering, about: About) -> Option<String> {
+fn finding(reports: &[PeeringPlan], peering: &VpcPeering, about: About) -> Option<String> {
     let key = Key::of(peering);
     let report = reports.iter().find(|report| Key::of(&*report.peering) == key)?;
     let findings = report.findings.iter().filter(|finding| finding.about == about);

@@ -27,7 +27,7 @@ use marline_api::{
 };
 use marline_kit::{Edit, Key, Store, is_paused};
 pub use own_writer::OwnWriter;
-pub use report::Report;
+pub use report::PolicyPlan;
 
 use self::choice::Choice;
 use crate::annotation::{self, Annotation, BY_ANNOTATION, MARKED, is_marked};
@@ -121,14 +121,14 @@ impl Action {
 
 /// An action, and the namespace as it was observed.
 #[derive(Debug, Clone)]
-pub struct Change {
+pub struct NamespaceEdit {
     /// The namespace.
     pub namespace: Arc<Namespace>,
     /// What to do to it.
     pub action: Action,
 }
 
-impl Change {
+impl NamespaceEdit {
     /// The JSON merge patch that has the effect of the action.
     pub fn patch(&self) -> serde_json::Value {
         let (Edit::Apply(patch) | Edit::Merge(patch)) = match self.action {
@@ -148,9 +148,9 @@ pub fn is_priority(namespace: &Namespace) -> bool {
 /// What the policies come to. [`Plan::reports`] gives their statuses.
 pub struct Plan {
     /// The changes to make, by namespace.
-    pub changes: BTreeMap<String, Change>,
+    pub changes: BTreeMap<String, NamespaceEdit>,
     /// The changes that are held back, because their namespace is paused.
-    pub paused: BTreeMap<String, Change>,
+    pub paused: BTreeMap<String, NamespaceEdit>,
     choices: Vec<Choice>,
 }
 
@@ -168,7 +168,7 @@ pub fn plan(observed: &Observed) -> Plan {
         if action == Action::Demote && observed.policies.unreadable_count() > 0 {
             return None;
         }
-        Some((name, Change { namespace: namespace.clone(), action }))
+        Some((name, NamespaceEdit { namespace: namespace.clone(), action }))
     });
     let (paused, changes) = changes.partition(|(_, change)| is_paused(&*change.namespace));
     Plan { changes, paused, choices }

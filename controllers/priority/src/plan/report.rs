@@ -16,7 +16,7 @@ use crate::annotation::{self, Annotation, BY_ANNOTATION, UNMANAGED};
 
 /// How one policy stands.
 #[derive(Debug, Clone)]
-pub struct Report {
+pub struct PolicyPlan {
     /// The policy, as it was observed.
     pub policy: Arc<PriorityNamespacePolicy>,
     /// The worst of what there is to say, which the conditions repeat.
@@ -40,7 +40,7 @@ impl Plan {
         observed: &Observed,
         own: &OwnWriter,
         obstacles: &BTreeMap<String, Obstacle>,
-    ) -> Vec<Report> {
+    ) -> Vec<PolicyPlan> {
         let (writer, unheeded) = writer::find(observed, own);
         let unmanaged = observed.namespaces.lookup(&BY_ANNOTATION, UNMANAGED);
         let unmanaged: Vec<_> = unmanaged.iter().take(MAX_LISTED).map(|it| it.name_any()).collect();
@@ -71,7 +71,7 @@ impl Plan {
                 unmanaged: unmanaged.clone(),
                 skipped_peers: choice.skipped.iter().take(MAX_LISTED).cloned().collect(),
             };
-            Some(Report { policy: choice.policy.clone(), verdict, status })
+            Some(PolicyPlan { policy: choice.policy.clone(), verdict, status })
         };
         self.choices.iter().filter_map(report).collect()
     }

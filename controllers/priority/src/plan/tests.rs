@@ -31,7 +31,7 @@ fn cluster() -> Observed {
     observed
 }
 
-fn reports(observed: &Observed) -> Vec<Report> {
+fn reports(observed: &Observed) -> Vec<PolicyPlan> {
     plan(observed).reports(observed, &OwnWriter::Off, &BTreeMap::new())
 }
 
@@ -147,7 +147,7 @@ fn a_troubled_cluster() {
 
     let changes =
         plan(&observed).changes.into_iter().map(|(name, change)| format!("{:?} {name}\n", change.action));
-    let reports = reports(&observed).into_iter().map(|Report { policy, verdict, mut status }| {
+    let reports = reports(&observed).into_iter().map(|PolicyPlan { policy, verdict, mut status }| {
         status.conditions.clear();
         format!(
             "\n{}: {:?}, {}\n  {}\n  {}\n",
@@ -198,7 +198,7 @@ fn the_list_in_status_is_capped_and_the_count_is_not() {
         put(&observed.namespaces, &format!("[{{metadata: {{name: n{number}, labels: {{team: x}}}}}}]"));
     }
     policy(&observed, "p", "{namespaceSelector: {matchExpressions: [{key: team, operator: Exists}]}}");
-    let Report { verdict, status, .. } = reports(&observed).remove(0);
+    let PolicyPlan { verdict, status, .. } = reports(&observed).remove(0);
     assert_eq!(
         (verdict.standing, status.prioritized, status.namespaces.len()),
         (Standing::Working, Some(151), 100)

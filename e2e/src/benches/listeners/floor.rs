@@ -19,10 +19,7 @@ use kube::{
 };
 use marline_api::listeners::{ListenerSet, Protocol};
 use marline_kit::{Key, Store};
-use marline_listeners::{
-    Observed,
-    plan::{Change, Found, Planner, Source},
-};
+use marline_listeners::{Found, Input, Observed, Planner, Role, Updates, model::Reference};
 use marline_xds::{Bootstrap, FleetId, Identity, Port, SERVER_NAME, Xds};
 use rcgen::{CertificateParams, DnType};
 use serde::de::DeserializeOwned;
@@ -42,7 +39,6 @@ pub struct Floor {
     observed: Observed,
     secrets: HashMap<Key, Secret>,
     planner: Planner,
-    changes: Vec<Change>,
     xds: Xds,
     _envoy: Envoy,
 }
@@ -76,14 +72,14 @@ impl Floor {
 
         let envoy = Envoy::start(&rig::write_file("floor.json", bootstrap.render())?).await?;
         let observed = Observed::default();
-        let (planner, changes) = (Planner::new(observed.clone()), vec![Change::Everything]);
-        let mut floor = Self { observed, secrets: HashMap::new(), planner, changes, xds, _envoy: envoy };
+        let mut planner = Planner::new(observed.clone());
+        planner.start_over(Role::Leader);
+        let mut floor = Self { observed, secrets: HashMap::new(), planner, xds, _envoy: envoy };
         workload::fleet(PORT_BASE).iter().try_for_each(|object| floor.put(object))?;
         Ok(floor)
     }
 
-    /// Takes note of an object, for the next [`Floor::push`].
-    pub fn put(&mut self, object: &Value) -> Result<()> {
+    fn put(&mut self, object: &Value) -> Result<()> {
         fn insert<K: kube::Resource + DeserializeOwned>(store: &Store<K>, object: &Value) -> Result<Key> {
             let object = K::deserialize(object)?;
             let key = Key::of(&object);
@@ -91,32 +87,33 @@ impl Floor {
             Ok(key)
         }
         let change = match object["kind"].as_str() {
-            Some("EnvoyFleet") => Change::Fleet(insert(&self.observed.fleets, object)?),
-            Some("ListenerSet") => Change::Set(insert(&self.observed.sets, object)?),
-            Some("Service") => Change::Service(insert(&self.observed.services, object)?),
-            Some("EndpointSlice") => Change::Endpoints(insert(&self.observed.slices, object)?),
+            Some("EnvoyFleet") => Input::Fleet(insert(&self.observed.fleets, object)?),
+            Some("ListenerSet") => Input::Set(insert(&self.observed.sets, object)?),
+            Some("Service") => Input::Service(insert(&self.observed.services, object)?),
+            Some("EndpointSlice") => Input::Endpoints(insert(&self.observed.slices, object)?),
             Some("Secret") => {
                 let secret: Secret = serde_json::from_value(object.clone())?;
                 let key = Key::of(&secret);
                 self.secrets.insert(key.clone(), secret);
-                Change::Source(Source::Secret(key))
+                Input::Certificates(Reference::Secret(key.into()))
             }
             kind => bail!("the floor has no use for a {kind:?}"),
         };
-        self.changes.push(change);
+        self.planner.changed(&change);
         Ok(())
     }
 
-    /// Plans and encodes what was put, and offers it to Envoy.
-    pub fn push(&mut self) {
-        let draft = self.planner.claim(&std::mem::take(&mut self.changes));
-        for source in draft.sources() {
-            let (Source::Secret(key) | Source::ConfigMap(key)) = source;
+    /// Plans and encodes these objects, and offers the result to Envoy.
+    pub fn push(&mut self, objects: &[Value]) -> Result<()> {
+        objects.iter().try_for_each(|object| self.put(object))?;
+        let mut updates = Updates::default();
+        for reference in self.planner.begin(&mut updates) {
             self.planner
-                .certificates
-                .record(source, self.secrets.get(key).map_or(Found::Nothing, Found::Secret));
+                .record(&reference, self.secrets.get(reference.key()).map_or(Found::Nothing, Found::Secret));
         }
-        self.xds.update(&fleet(), self.planner.build(draft).sites.into_values().flatten());
+        self.planner.finish(&mut updates);
+        updates.apply(&self.xds);
+        Ok(())
     }
 }
 

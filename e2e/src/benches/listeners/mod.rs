@@ -12,19 +12,21 @@ use tokio::time::{sleep, timeout};
 
 use self::{floor::Floor, workload::Route};
 use crate::{
-    rig::{Cluster, Operator, eventually_within, wait_ready},
+    rig::{Cluster, Envoy, Operator, eventually_within, wait_ready},
     tools::Tool,
     traffic::{self, Authority, Backend, Fleet},
 };
 
 mod floor;
+pub mod neighbours;
+pub mod shards;
 mod workload;
 
 pub const TOOLS: &[Tool] = &[Tool::Kubernetes, Tool::Envoy];
 
 const PORT_BASE: u16 = 10_000;
 const MAX_RATIO: f64 = 2.0;
-const MAX_MEMORY: u64 = 100 << 20;
+const MAX_MEMORY: u64 = 70 << 20;
 const PATIENCE: Duration = Duration::from_mins(15);
 /// Routes that are added while the clock runs are numbered from here.
 const FIRST_PROBE: usize = 1_000_000;
@@ -43,7 +45,8 @@ struct Options {
 struct Bench {
     cluster: Cluster,
     operator: Operator,
-    floor: Floor,
+    envoy: Envoy,
+    floor: Option<Floor>,
     ca: Authority,
     pods: [Backend; 2],
     /// How many routes have their Service, slice and Secret.
@@ -57,16 +60,7 @@ pub async fn run(args: Vec<String>) -> Result<()> {
         options.routes.is_sorted() && options.routes.first() > Some(&0),
         "give --routes in rising order, from 1"
     );
-    let cluster = Cluster::start().await?;
-    let operator =
-        Operator::builder(&cluster).args(["--controllers=listeners"]).env("RUST_LOG", "warn").start().await?;
-    let tenants = (0..workload::NAMESPACES).map(|number| Route(number).namespace());
-    let namespaces = tenants.chain([floor::NAMESPACE.into()]).map(|name| workload::namespace(&name));
-    apply_all(&cluster, &namespaces.chain(workload::fleet(PORT_BASE)).collect::<Vec<_>>()).await?;
-    let _envoy = Fleet::new(&cluster, "default", "envoy").start_envoy(operator.xds_address()).await?;
-    let pods = [Backend::start("first").await?, Backend::start("second").await?];
-    let (floor, ca) = (Floor::start().await?, Authority::new("bench")?);
-    let mut bench = Bench { cluster, operator, floor, ca, pods, prepared: 0, probes: 0 };
+    let mut bench = Bench::start(Some(Floor::start().await?)).await?;
 
     println!("Medians of {} in ms, and the operator's memory in MiB\n", options.samples);
     println!(
@@ -85,6 +79,30 @@ pub async fn run(args: Vec<String>) -> Result<()> {
 }
 
 impl Bench {
+    async fn start(floor: Option<Floor>) -> Result<Self> {
+        let cluster = Cluster::start().await?;
+        let operator = Operator::builder(&cluster)
+            .args(["--controllers=listeners"])
+            .env("RUST_LOG", "warn")
+            .start()
+            .await?;
+        let tenants = (0..workload::NAMESPACES).map(|number| Route(number).namespace());
+        let namespaces = tenants.chain([floor::NAMESPACE.into()]).map(|name| workload::namespace(&name));
+        apply_all(&cluster, &namespaces.chain(workload::fleet(PORT_BASE)).collect::<Vec<_>>()).await?;
+        let envoy = Fleet::new(&cluster, "default", "envoy").start_envoy(operator.xds_address()).await?;
+        let pods = [Backend::start("first").await?, Backend::start("second").await?];
+        Ok(Self {
+            cluster,
+            operator,
+            envoy,
+            floor,
+            ca: Authority::new("bench")?,
+            pods,
+            prepared: 0,
+            probes: 0,
+        })
+    }
+
     /// Prints one row, and returns the targets that it misses.
     async fn case(
         &mut self,
@@ -94,16 +112,13 @@ impl Bench {
         samples: u8,
     ) -> Result<Vec<String>> {
         self.grow(routes, protocol).await?;
-        let mut times: [Vec<f64>; 3] = Default::default();
+        let mut times: [Vec<Duration>; 3] = Default::default();
         for _ in 0..samples {
             for (all, time) in times.iter_mut().zip(self.sample(protocol).await?) {
-                all.push(time.as_secs_f64() * 1e3);
+                all.push(time);
             }
         }
-        let [ours, api, envoy] = times.map(|mut all| {
-            all.sort_by(f64::total_cmp);
-            all[all.len() / 2]
-        });
+        let [ours, api, envoy] = times.map(median);
         let sent = self.move_an_endpoint(protocol).await?;
         let (resident, peak) = (self.operator.process().rss()?, self.operator.process().peak_rss()?);
         let restart_peak = self.restart(protocol).await?;
@@ -116,7 +131,7 @@ impl Bench {
         );
         let targets = [
             (ratio <= MAX_RATIO, "within twice the floor"),
-            (peak.max(restart_peak) < MAX_MEMORY, "under 100 MiB"),
+            (peak.max(restart_peak) < MAX_MEMORY, "under 70 MiB"),
             (sent == "1 endpoints", "only the endpoints are sent"),
         ];
         Ok(targets.iter().filter(|(met, _)| !met).map(|(_, target)| format!("{target}, at {case}")).collect())
@@ -131,10 +146,9 @@ impl Bench {
         self.prepared = routes;
         objects.extend((0..routes).map(|number| Route(number).set(protocol)));
         apply_all(&self.cluster, &objects).await?;
-        objects.iter().try_for_each(|object| self.floor.put(object))?;
-        self.floor.push();
+        self.floor.iter_mut().try_for_each(|floor| floor.push(&objects))?;
 
-        for base in [PORT_BASE, floor::PORT_BASE] {
+        for base in [PORT_BASE].into_iter().chain(self.floor.is_some().then_some(floor::PORT_BASE)) {
             self.first_200(base, Route(routes - 1), protocol, Duration::from_millis(200)).await?;
         }
         let sets = self.cluster.all::<ListenerSet>();
@@ -156,19 +170,26 @@ impl Bench {
         Ok(route.backend(&self.pods[0]).into_iter().chain([route.secret(&self.ca)?]).collect())
     }
 
+    /// Adds one route through the operator. Returns its objects and the time to its first 200.
+    async fn add(&mut self, protocol: Protocol, pause: Duration) -> Result<(Vec<Value>, Duration)> {
+        let route = Route(FIRST_PROBE + self.probes);
+        self.probes += 1;
+        let (mut objects, set) = (self.references(route)?, route.set(protocol));
+        apply_all(&self.cluster, &objects).await?;
+        let (time, ()) = tokio::try_join!(
+            self.first_200(PORT_BASE, route, protocol, pause),
+            self.cluster.apply_object(&set)
+        )?;
+        wait_ready(&self.cluster.namespaced::<ListenerSet>(&route.namespace()), &route.name()).await?;
+        objects.push(set);
+        Ok((objects, time))
+    }
+
     /// Adds one route through the operator and then to the floor, so that both meet the same machine.
     async fn sample(&mut self, protocol: Protocol) -> Result<[Duration; 3]> {
         let route = Route(FIRST_PROBE + self.probes);
-        self.probes += 1;
-        let (references, set) = (self.references(route)?, route.set(protocol));
-        apply_all(&self.cluster, &references).await?;
-
-        let served = self.first_200(PORT_BASE, route, protocol, Duration::from_millis(1));
-        let (ours, ()) = tokio::try_join!(served, self.cluster.apply_object(&set))?;
-        wait_ready(&self.cluster.namespaced::<ListenerSet>(&route.namespace()), &route.name()).await?;
-
-        references.iter().chain([&set]).try_for_each(|object| self.floor.put(object))?;
-        self.floor.push();
+        let (objects, ours) = self.add(protocol, Duration::from_millis(1)).await?;
+        self.floor.iter_mut().try_for_each(|floor| floor.push(&objects))?;
         let envoy = self.first_200(floor::PORT_BASE, route, protocol, Duration::from_millis(1)).await?;
         Ok([ours, floor::write_and_watch(&self.cluster, route, protocol).await?, envoy])
     }
@@ -226,4 +247,18 @@ impl Bench {
 
 async fn apply_all(cluster: &Cluster, objects: &[Value]) -> Result<()> {
     stream::iter(objects).map(Ok).try_for_each_concurrent(8, |object| cluster.apply_object(object)).await
+}
+
+/// In milliseconds.
+fn median(mut times: Vec<Duration>) -> f64 {
+    times.sort();
+    times[times.len() / 2].as_secs_f64() * 1e3
+}
+
+fn judge(targets: &[(bool, String)]) -> Result<()> {
+    for (is_met, figure) in targets {
+        println!("{}: {figure}", if *is_met { "met" } else { "MISSED" });
+    }
+    ensure!(targets.iter().all(|(is_met, _)| *is_met), "a target is missed");
+    Ok(())
 }

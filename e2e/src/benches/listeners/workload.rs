@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use crate::traffic::{Authority, Backend};
 
 pub const NAMESPACES: usize = 50;
+pub const CLASS: &str = "marline.dev/bench";
 
 /// One route, by its number.
 #[derive(Clone, Copy)]
@@ -65,7 +66,8 @@ pub fn fleet(base: u16) -> [Value; 2] {
     let metadata = json!({"namespace": "default", "name": "envoy"});
     let ports = [("http", 80), ("https", 443)]
         .map(|(name, port)| json!({"name": name, "port": port, "targetPort": base + port}));
-    let spec = json!({"serviceName": "envoy", "grants": [{"namespaceSelector": {}}]});
+    let spec =
+        json!({"serviceName": "envoy", "loadBalancerClass": CLASS, "grants": [{"namespaceSelector": {}}]});
     [
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"ports": ports}}),
         json!({"apiVersion": "marline.dev/v1alpha1", "kind": "EnvoyFleet", "metadata": metadata, "spec": spec}),

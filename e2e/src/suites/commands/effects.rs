@@ -60,8 +60,11 @@ fn is(status: &Value, type_: &str, wanted: &str) -> bool {
 
 /// Fails unless a plan lists what came to differ, and nothing else. Who reaches whom is OVN's to confirm.
 pub fn ensure_planned(plan: &Value, before: &BTreeSet<Effect>, after: &BTreeSet<Effect>) -> Result<()> {
-    let mut unmatched: Vec<_> =
-        items(&plan["changes"]).iter().filter(|it| it["section"] != "reach").collect();
+    // Neither of these is something that the operator writes.
+    let mut unmatched: Vec<_> = items(&plan["changes"])
+        .iter()
+        .filter(|it| it["section"] != "reach" && it["section"] != "fleets")
+        .collect();
     let added = after.difference(before).map(|effect| ("added", effect));
     let mut made: Vec<_> = added.chain(before.difference(after).map(|effect| ("removed", effect))).collect();
     // The most specific first, so that a bare CIDR does not take a rule that mentions it.

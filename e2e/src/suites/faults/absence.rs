@@ -45,7 +45,9 @@ pub async fn a_crd_that_goes_unseen_is_missing_and_nothing_is_torn_down() -> Res
 }
 
 pub async fn a_command_takes_no_error_for_an_empty_cluster() -> Result<()> {
-    let (_cluster, proxy, kubeconfig) = start().await?;
+    let (cluster, proxy, kubeconfig) = start().await?;
+    // The operator's account only watches some of what a reviewer gets.
+    cluster.allow_denials();
     let plan = async || {
         let output = Command::new(Operator::binary()?)
             .args(["plan", "--live"])

@@ -10,9 +10,11 @@ use crate::{
 };
 
 mod claims;
+mod client_address;
 mod clients;
 mod continuity;
 mod drain;
+mod envoys;
 mod fleet;
 mod floods;
 mod flows;
@@ -23,10 +25,13 @@ mod keys;
 mod mutual_tls;
 mod node_ports;
 mod ports;
+mod replicas;
 mod retries;
 mod routing;
 mod services;
+mod shards;
 mod start_up;
+mod telemetry;
 mod world;
 mod xds;
 
@@ -61,6 +66,17 @@ pub fn suite() -> Suite {
             fleet::ports_are_added_repaired_and_removed,
             fleet::says_what_it_lacks_and_leaves_cleanly,
             fleet::serves_both_families_on_a_dual_stack_service,
+            client_address::only_a_trusted_peer_speaks_for_a_client,
+            client_address::a_backend_is_told_of_its_client,
+            client_address::a_services_source_ranges_hold_for_tcp_and_udp,
+            telemetry::logs_metrics_and_traces_name_the_tenant,
+            shards::clients_cannot_tell,
+            shards::hosts_come_and_go_beside_open_connections => 1800,
+            replicas::the_leader_hears_what_other_replicas_envoys_answer,
+            replicas::changes_and_new_envoys_need_no_leader,
+            replicas::other_controllers_conditions_stay,
+            envoys::are_made_kept_and_removed,
+            envoys::that_are_run_by_hand_are_not_touched,
             xds::the_certificate_decides_what_a_client_gets,
             xds::certificates_are_renewed_without_a_restart,
         ],

@@ -61,10 +61,13 @@ pub async fn the_certificate_decides_what_a_client_gets() -> Result<()> {
     ensure!(whole_state.is_err(), "the other method was served");
 
     let standby = Operator::builder(&world.cluster).args(["--controllers=listeners"]).start().await?;
-    ensure!(
-        dial(standby.xds_address(), &ca, Some(&own)).await.is_err(),
-        "a replica that does not lead was serving"
-    );
+    let from_standby =
+        async |leaf| ask(dial(standby.xds_address(), &ca, Some(leaf)).await?, "Delta", SECRETS).await;
+    eventually("a replica that does not lead serves too", || async {
+        same(&from_standby(&own).await?, &["shop/tls"])
+    })
+    .await?;
+    same(&from_standby(&others).await?, &[""; 0])?;
 
     // A new authority is the way to revoke.
     world.delete("Secret", "marline-system/marline-ca").await?;

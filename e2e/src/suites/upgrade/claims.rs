@@ -82,6 +82,18 @@ impl Claims {
             echoes(&mut traffic::connect(self.fleet.tcp(5002).await?).await?, "shop").await
         })
         .await?;
+        // It lacks what shards need, and must go on without them.
+        let shards = r#"{"spec": {"traffic": {"tlsShards": 4}}}"#;
+        stage
+            .cluster
+            .kubectl(&["patch", "-n=edge", "envoyfleet/envoy", "--type=merge", "-p", shards])
+            .await?;
+        wait_reason(
+            &stage.cluster.namespaced::<marline_api::listeners::EnvoyFleet>("edge"),
+            "envoy",
+            "BootstrapOutdated",
+        )
+        .await?;
         let stats = self.envoy.admin("/stats?filter=update_rejected").await?;
         ensure!(stats.lines().all(|line| line.ends_with(": 0")), "Envoy rejected an update:\n{stats}");
         Ok(())

@@ -13,7 +13,7 @@ use marline_kit::{Key, Standing, Store, Verdict};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Cluster, Plan, Report, Settings, plan};
+use crate::{Cluster, PeeringPlan, Plan, Settings, plan};
 
 /// A gateway in the hub of [`World::hub_and_spoke`].
 pub const GATEWAY: &str = "gateways: [{name: fw, addresses: [10.0.0.10]}]";
@@ -164,7 +164,7 @@ impl World {
         self
     }
 
-    pub fn report(&self, name: &str) -> Report {
+    pub fn report(&self, name: &str) -> PeeringPlan {
         self.plan().reports.into_iter().find(|report| Key::of(&*report.peering) == key(name)).expect(name)
     }
 
@@ -188,7 +188,7 @@ impl World {
         self
     }
 
-    pub fn block(&mut self, uid: &str, obstacle: Verdict, name: &str) -> Report {
+    pub fn block(&mut self, uid: &str, obstacle: Verdict, name: &str) -> PeeringPlan {
         let mut observed = self.cluster.observe(self.cluster.seeds());
         observed.obstacles.insert(uid.into(), obstacle);
         plan(&observed).reports.into_iter().find(|report| Key::of(&*report.peering) == key(name)).expect(name)

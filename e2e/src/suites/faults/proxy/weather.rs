@@ -19,7 +19,7 @@ pub struct Call {
 
 impl Call {
     pub fn is_about_the_lease(&self) -> bool {
-        self.uri.path().starts_with("/apis/coordination.k8s.io/")
+        self.uri.path().starts_with("/apis/coordination.k8s.io/v1/namespaces/marline-system/")
     }
 
     /// A write that only the leader may make.

@@ -5,10 +5,9 @@ use marline_api::peering::VpcPeering;
 use serde_json::Value;
 use tokio::{net::TcpListener, time::Instant};
 
-use self::receiver::Receiver;
 use crate::rig::{Cluster, Operator, eventually, wait_reason};
+use crate::traffic::Receiver;
 
-mod receiver;
 pub mod settings;
 
 const ADDRESS: &str = "127.0.0.1:4317";

@@ -9,7 +9,7 @@ use rustls::{
     server::WebPkiClientVerifier,
 };
 
-use super::receiver::Receiver;
+use crate::traffic::Receiver;
 use crate::{
     rig::{self, Cluster, Operator, eventually, write_file},
     suites::operator::proxy::{Proxy, furnish_network},

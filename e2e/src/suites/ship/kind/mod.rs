@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use crate::rig::{kind::Kind, mounts, repo, write_file};
 
 mod effects;
+mod envoys;
 mod logs;
 mod restarts;
 mod site;
@@ -48,6 +49,7 @@ async fn steps(kind: &Kind) -> Result<()> {
     step("call the webhooks", webhooks::both_answer(kind)).await?;
     step("restart the operator", restarts::operator(&mut site)).await?;
     step("restart the Envoys", restarts::envoys(&site)).await?;
+    step("run a fleet's Envoys", envoys::run_roll_and_go(&site)).await?;
     step("remove the operator first, and restore", uninstall::operator_first(&mut site)).await?;
     step("remove the resources first", uninstall::resources_first(site)).await?;
     step("tilt ci", tilt::ci(kind)).await?;

@@ -1,0 +1,90 @@
+//! What a round gives to its caller.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
+
+use marline_kit::Key;
+use marline_xds::{
+    Update, UpstreamProtocol, Xds,
+    model::{Endpoints, Fragment, FragmentId},
+};
+
+use crate::{
+    model::{Kind, Object, Reference},
+    status::fleet_id,
+};
+
+/// What may need writing.
+#[derive(Debug, Default)]
+pub struct Effects {
+    /// The ListenerSets whose status may have changed.
+    pub sets: BTreeSet<Key>,
+    /// The Services whose ports or status may have.
+    pub services: BTreeSet<Key>,
+    /// The EnvoyFleets whose status may have.
+    pub fleets: BTreeSet<Key>,
+    /// The EnvoyFleets, present or not, whose ledger may have.
+    pub ledgers: BTreeSet<Key>,
+    /// The certificates that no listener names any longer.
+    pub released: Vec<Reference>,
+}
+
+impl Effects {
+    pub(super) fn report_on(&mut self, object: &Object) {
+        let keys = match object.kind() {
+            Kind::ListenerSet => &mut self.sets,
+            Kind::Service => &mut self.services,
+            Kind::EnvoyFleet => &mut self.fleets,
+        };
+        keys.insert(object.key().clone());
+    }
+}
+
+/// Takes Envoy's configuration piece by piece, so that the whole is never held twice. `None` removes a piece.
+pub trait Output {
+    /// One listener's part of it.
+    fn fragment(&mut self, fleet: &Key, id: &FragmentId, fragment: Option<&Fragment>);
+
+    /// The endpoints of one cluster.
+    fn endpoints(
+        &mut self,
+        fleet: &Key,
+        cluster: &Arc<str>,
+        endpoints: Option<(UpstreamProtocol, &Endpoints)>,
+    );
+}
+
+/// For a caller that wants only statuses.
+impl Output for () {
+    fn fragment(&mut self, _: &Key, _: &FragmentId, _: Option<&Fragment>) {}
+
+    fn endpoints(&mut self, _: &Key, _: &Arc<str>, _: Option<(UpstreamProtocol, &Endpoints)>) {}
+}
+
+/// A round's output, encoded for xDS.
+#[derive(Default)]
+pub struct Updates(HashMap<Key, Update>);
+
+impl Updates {
+    /// Offers it to the Envoys.
+    pub fn apply(self, xds: &Xds) {
+        self.0.into_iter().for_each(|(fleet, update)| xds.apply(&fleet_id(&fleet), update));
+    }
+}
+
+impl Output for Updates {
+    fn fragment(&mut self, fleet: &Key, id: &FragmentId, fragment: Option<&Fragment>) {
+        self.0.entry(fleet.clone()).or_default().fragment(id.clone(), fragment);
+    }
+
+    fn endpoints(
+        &mut self,
+        fleet: &Key,
+        cluster: &Arc<str>,
+        endpoints: Option<(UpstreamProtocol, &Endpoints)>,
+    ) {
+        self.0.entry(fleet.clone()).or_default().endpoints(cluster, endpoints);
+    }
+}
