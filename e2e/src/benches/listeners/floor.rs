@@ -70,7 +70,9 @@ impl Floor {
             async move { Port::new(listener).serve(&shared, watch::channel(Some(identity)).1).await },
         );
 
-        let envoy = Envoy::start(&rig::write_file("floor.json", bootstrap.render())?).await?;
+        let mut pod = marline_xds::Pod::default();
+        pod.memory = 8 << 30;
+        let envoy = Envoy::start(&rig::write_file("floor.json", bootstrap.render_for(pod))?).await?;
         let observed = Observed::default();
         let mut planner = Planner::new(observed.clone());
         planner.start_over(Role::Leader);

@@ -89,7 +89,9 @@ impl Bench {
         let tenants = (0..workload::NAMESPACES).map(|number| Route(number).namespace());
         let namespaces = tenants.chain([floor::NAMESPACE.into()]).map(|name| workload::namespace(&name));
         apply_all(&cluster, &namespaces.chain(workload::fleet(PORT_BASE)).collect::<Vec<_>>()).await?;
-        let envoy = Fleet::new(&cluster, "default", "envoy").start_envoy(operator.xds_address()).await?;
+        let envoy = Fleet::new(&cluster, "default", "envoy")
+            .start_envoy_with(operator.xds_address(), &["--memory=8Gi"])
+            .await?;
         let pods = [Backend::start("first").await?, Backend::start("second").await?];
         Ok(Self {
             cluster,

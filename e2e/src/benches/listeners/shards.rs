@@ -52,7 +52,9 @@ pub async fn run(args: Vec<String>) -> Result<()> {
 #[expect(clippy::cast_precision_loss, reason = "the numbers are small")]
 async fn measure(bench: &mut Bench, hosts: usize, shards: Option<u16>) -> Result<Cost> {
     let [_, mut fleet] = workload::fleet(super::PORT_BASE);
-    fleet["spec"]["traffic"] = shards.map_or(json!({}), |it| json!({"tlsShards": it}));
+    if let Some(shards) = shards {
+        fleet["spec"]["traffic"] = json!({"tlsShards": shards});
+    }
     bench.cluster.apply_object(&fleet).await?;
     bench.grow(hosts, Protocol::Https).await?;
     // A new Envoy has no memory left over from the loading, in which additions could hide.

@@ -115,6 +115,13 @@ pub async fn are_made_kept_and_removed() -> Result<()> {
     })
     .await?;
 
+    // In the place of Kubernetes' own controller.
+    let generation = get(&world, "deployment/envoy").await?["metadata"]["generation"].take();
+    let failure = json!({"type": "ReplicaFailure", "status": "True", "message": "quota"});
+    let status = json!({"status": {"observedGeneration": generation, "conditions": [failure]}});
+    kubectl(&format!("patch -n edge deployment/envoy --subresource=status --type=merge -p {status}")).await?;
+    world.fleet_is("RolloutFailed").await?;
+
     world.delete("EnvoyFleet", "edge/envoy").await?;
     eventually("all of it is gone", || async {
         same(&*kubectl("get -n edge deployments,services,pdb,secrets -o=name").await?, "")

@@ -160,3 +160,25 @@ fn a_backend_whose_every_endpoint_is_refused_gets_no_share() {
     assert_eq!(scene.verdicts("a/set"), ["UnsupportedBackend"]);
     assert!(!format!("{:?}", scene.served.fragments["a/set/web"]).contains("canary"));
 }
+
+#[test]
+fn a_claim_in_a_message_counts_only_until_there_is_a_ledger() {
+    for (has_ledger, verdict) in [(false, "ProtocolConflict"), (true, "5432")] {
+        let mut scene = Scene::open();
+        scene.tenant("old", &[]);
+        if has_ledger {
+            scene.settle();
+        }
+        let message = "5432/TCP on EnvoyFleet edge/envoy, by class marline.dev/public";
+        let status =
+            json!({"conditions": [marline_kit::condition("marline.dev/Claimed", true, "Accepted", message)]});
+        let fields =
+            format!("spec: {{type: LoadBalancer, {CLASS}, ports: [{{port: 5432}}]}}, status: {status}");
+        scene.observed.services.insert(object::<Service>("young/db", &born(9), &fields));
+        scene.set("old/set", 1, &["TCP:5432"]);
+        scene.restart();
+        assert_eq!(scene.verdicts("old/set"), [verdict]);
+        let ledger = scene.observed.ledgers.get(&key("edge/envoy-claims")).unwrap();
+        assert_eq!(ledger.data.as_ref().unwrap().contains_key("young.db"), !has_ledger);
+    }
+}

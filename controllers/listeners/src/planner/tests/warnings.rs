@@ -144,3 +144,25 @@ fn a_load_balancer_with_no_address_publishes_none() {
     assert_eq!(scene.reasons("a/set"), ["Programmed"]);
     assert_eq!(address(&scene).unwrap(), "192.0.2.1");
 }
+
+#[test]
+fn a_fleet_is_advised_to_shard_past_500_tls_hostnames() {
+    let mut scene = Scene::open();
+    scene.tenant("a", &[]);
+    let is_advised = |scene: &mut Scene| {
+        assert!(scene.plan().fleets.contains(&key("edge/envoy")));
+        let fleet = scene.observed.fleets.get(&key("edge/envoy")).unwrap();
+        let status = scene.planner.fleet_status(&fleet, &Acknowledged, Vec::new()).unwrap();
+        assert_eq!(status.conditions[0].status, "True");
+        status.conditions.iter().any(|it| it.reason == "ManyTlsHosts")
+    };
+    for set in 0..10 {
+        let listeners: Vec<_> = (0..50).map(|at| format!("HTTPS h{set}-{at}.test")).collect();
+        scene.set(&format!("a/set-{set}"), 0, &listeners);
+    }
+    assert!(!is_advised(&mut scene));
+    scene.set("a/last", 0, &["TLS last.test"]);
+    assert!(is_advised(&mut scene));
+    scene.fleet(&format!("{OPEN}, traffic: {{tlsShards: 256}}"));
+    assert!(!is_advised(&mut scene));
+}
