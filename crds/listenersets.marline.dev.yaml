@@ -148,9 +148,7 @@ spec:
                       - UDP
                       type: string
                     routes:
-                      description: >-
-                        Where requests go, for HTTP and HTTPS. The longest matching pathPrefix wins.
-                        Omit it for the other protocols.
+                      description: "Where requests go, for HTTP and HTTPS. The longest matching pathPrefix wins. Omitted: only the HTTPRoutes and GRPCRoutes that name this set serve here."
                       items:
                         description: Where the requests under one path go.
                         properties:
@@ -270,8 +268,8 @@ spec:
                       read
                     rule: "!has(self.tls) || self.tls.mode != 'Passthrough' || self.protocol == 'TLS'"
                   - fieldPath: .routes
-                    message: HTTP and HTTPS listeners need routes, and the others take none
-                    rule: has(self.routes) == (self.protocol in ['HTTP', 'HTTPS'])
+                    message: only HTTP and HTTPS listeners take routes; the others have backends
+                    rule: "!has(self.routes) || self.protocol in ['HTTP', 'HTTPS']"
                   - fieldPath: .backends
                     message: >-
                       TLS, TCP and UDP listeners need backends; HTTP and HTTPS listeners put them

@@ -103,11 +103,10 @@
     fleet: {name: envoy}
     listeners: [{name: a, protocol: TLS, hostname: a.test, tls: {mode: Passthrough, clientCAConfigMapName: a}, backends: [{name: a, port: 80}]}]
   refused: spec.listeners[0].tls.clientCAConfigMapName
-- name: HTTP with no routes
+- name: HTTP with no routes, for HTTPRoutes to attach to
   spec:
     fleet: {name: envoy}
     listeners: [{name: a, protocol: HTTP, hostname: a.test}]
-  refused: spec.listeners[0].routes
 - name: HTTP with backends beside its routes
   spec:
     fleet: {name: envoy}

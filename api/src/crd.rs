@@ -12,6 +12,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         // One line for each kind.
         crate::cache::CacheTrackingPolicy::crd(),
         crate::listeners::EnvoyFleet::crd(),
+        crate::listeners::EnvoyProfile::crd(),
         crate::listeners::ListenerSet::crd(),
         crate::peering::VpcPeering::crd(),
         crate::priority::PriorityNamespacePolicy::crd(),

@@ -23,6 +23,7 @@ pub fn validate(kind: &str, spec: &Value) -> Result<(), Vec<FieldError>> {
     match kind {
         "CacheTrackingPolicy" => check::<crate::cache::CacheTrackingPolicySpec>(spec),
         "EnvoyFleet" => check::<crate::listeners::EnvoyFleetSpec>(spec),
+        "EnvoyProfile" => check::<crate::listeners::EnvoyProfileSpec>(spec),
         "ListenerSet" => check::<crate::listeners::ListenerSetSpec>(spec),
         "VpcPeering" => check::<VpcPeeringSpec>(spec),
         "PriorityNamespacePolicy" => check::<crate::priority::PriorityNamespacePolicySpec>(spec),

@@ -10,7 +10,7 @@ use crate::{
     bootstrap::Revision,
     model::FragmentId,
     resource::{Key, Kind, Name, Resource, Version},
-    translate::{self, Parts, Role, Share, Socket, is_internal},
+    translate::{self, Parts, Place, Share, is_internal},
 };
 
 /// What an Envoy must hold to serve a fragment as it now is.
@@ -36,13 +36,13 @@ pub(crate) struct Config {
     fragments: HashMap<FragmentId, Placed>,
     /// What fragments bring along: clusters, secrets and their own route tables.
     brought: HashMap<Key, Entry>,
-    sockets: HashMap<Socket, BTreeMap<FragmentId, Share>>,
-    /// What is put together from the shares of a socket.
+    places: HashMap<Place, BTreeMap<FragmentId, Share>>,
+    /// What is put together from the shares of a place.
     assembled: HashMap<Key, Arc<Resource>>,
     /// What an Envoy from an outdated bootstrap gets in its place.
     for_outdated: HashMap<Key, Arc<Resource>>,
-    /// The keys of both, for each socket.
-    assembled_keys: HashMap<Socket, Vec<Key>>,
+    /// The keys of both, for each place.
+    assembled_keys: HashMap<Place, Vec<Key>>,
     endpoints: HashMap<Name, Arc<Resource>>,
     /// The secrets whose offered version an Envoy refused.
     refused: HashSet<Key>,
@@ -50,7 +50,7 @@ pub(crate) struct Config {
 
 struct Placed {
     needs: Arc<Needs>,
-    sockets: Box<[Socket]>,
+    places: Box<[Place]>,
 }
 
 struct Entry {
@@ -113,15 +113,15 @@ impl Config {
             };
             dirty.keys.extend((old != new).then_some(Key { kind: Kind::Endpoints, name }));
         }
-        let mut sockets = HashSet::new();
+        let mut places = HashSet::new();
         let mut released = Vec::new();
         for (id, parts) in fragments {
             let old = self.fragments.remove(&id);
-            let new = parts.map(|parts| self.place(&id, parts, &mut dirty, &mut sockets));
-            let kept = new.as_ref().map_or(&[][..], |new| &new.sockets);
-            for socket in old.iter().flat_map(|old| &old.sockets).filter(|socket| !kept.contains(socket)) {
-                self.sockets.entry(*socket).or_default().remove(&id);
-                sockets.insert(*socket);
+            let new = parts.map(|parts| self.place(&id, parts, &mut dirty, &mut places));
+            let kept = new.as_ref().map_or(&[][..], |new| &new.places);
+            for place in old.iter().flat_map(|old| &old.places).filter(|place| !kept.contains(place)) {
+                self.places.entry(place.clone()).or_default().remove(&id);
+                places.insert(place.clone());
             }
             if old.as_ref().map(|old| old.needs.version) != new.as_ref().map(|new| new.needs.version) {
                 dirty.fragments.insert(id.clone());
@@ -133,8 +133,8 @@ impl Config {
         for key in released.iter().flat_map(|old| &old.needs.keys) {
             self.release(key, &mut dirty);
         }
-        for socket in sockets {
-            self.assemble(socket, &mut dirty);
+        for place in places {
+            self.assemble(&place, &mut dirty);
         }
         dirty
     }
@@ -152,10 +152,9 @@ impl Config {
         let users: Vec<_> =
             self.fragments.values().filter(|fragment| fragment.needs.keys.contains(&secret.key)).collect();
         dirty.fragments.extend(users.iter().map(|fragment| fragment.needs.fragment.clone()));
-        let sockets: HashSet<_> =
-            users.iter().flat_map(|fragment| fragment.sockets.iter().copied()).collect();
-        for socket in sockets {
-            self.assemble(socket, &mut dirty);
+        let places: HashSet<_> = users.iter().flat_map(|fragment| fragment.places.iter().cloned()).collect();
+        for place in places {
+            self.assemble(&place, &mut dirty);
         }
         dirty
     }
@@ -165,30 +164,29 @@ impl Config {
         id: &FragmentId,
         parts: Parts,
         dirty: &mut Dirty,
-        changed: &mut HashSet<Socket>,
+        changed: &mut HashSet<Place>,
     ) -> Placed {
-        let (mut keys, mut versions, mut sockets) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut keys, mut versions, mut places) = (Vec::new(), Vec::new(), Vec::new());
         for resource in parts.resources {
             if resource.key.kind != Kind::Endpoints {
                 versions.push(resource.version());
             }
             keys.push(self.retain(resource, dirty));
         }
-        for (socket, share) in parts.shares {
-            let listeners: Vec<_> = translate::listeners_of(socket, &share).collect();
+        for (place, share) in parts.shares {
+            let needed = translate::needs_of(&place, &share);
             versions.extend(
-                listeners.iter().map(|key| Version::of(key.name.as_bytes())).chain([share.content.version]),
+                needed.iter().map(|key| Version::of(key.name.as_bytes())).chain([share.content.version]),
             );
-            let table = matches!(share.role, Role::VirtualHost | Role::Redirect(..) | Role::RedirectPort);
             // Thousands of fragments name the same few, and share one copy of each name.
             let known = |key| self.assembled.get_key_value(&key).map_or(key, |(known, _)| known.clone());
-            keys.extend(listeners.into_iter().chain(table.then(|| socket.key(Kind::Routes))).map(known));
-            sockets.push(socket);
+            keys.extend(needed.into_iter().map(known));
+            places.push(place.clone());
             // A new secret may bring back a chain that a refused one kept out.
             let new_secret = share.secrets.iter().any(|secret| dirty.keys.contains(secret));
-            let shares = self.sockets.entry(socket).or_default();
+            let shares = self.places.entry(place.clone()).or_default();
             if new_secret || shares.get(id) != Some(&share) {
-                changed.insert(socket);
+                changed.insert(place);
                 shares.insert(id.clone(), share);
             }
         }
@@ -199,7 +197,7 @@ impl Config {
                 retained: parts.retained.into(),
                 version: Version::of_all(versions),
             }),
-            sockets: sockets.into(),
+            places: places.into(),
         }
     }
 
@@ -231,20 +229,17 @@ impl Config {
         }
     }
 
-    fn assemble(&mut self, socket: Socket, dirty: &mut Dirty) {
-        let shares = self.sockets.get(&socket).into_iter().flat_map(BTreeMap::values);
+    fn assemble(&mut self, place: &Place, dirty: &mut Dirty) {
+        let shares = self.places.get(place).into_iter().flat_map(BTreeMap::values);
         let shares: Vec<_> =
             shares.filter(|share| share.secrets.iter().all(|secret| self.served(secret).is_some())).collect();
         let for_revision = |revision| -> HashMap<_, _> {
-            translate::assemble(socket, &shares, revision)
-                .into_iter()
-                .map(|it| (it.key.clone(), it))
-                .collect()
+            translate::assemble(place, &shares, revision).into_iter().map(|it| (it.key.clone(), it)).collect()
         };
         let differs = shares.first().is_some_and(|share| share.traffic.needs_internal_listeners());
         let (current, outdated) =
             (for_revision(Revision::Current), differs.then(|| for_revision(Revision::Outdated)));
-        let before = self.assembled_keys.remove(&socket).unwrap_or_default();
+        let before = self.assembled_keys.remove(place).unwrap_or_default();
         for key in before.iter().chain(current.keys()) {
             let news = [current.get(key), outdated.as_ref().and_then(|all| all.get(key))];
             for (all, new) in [&mut self.assembled, &mut self.for_outdated].into_iter().zip(news) {
@@ -258,10 +253,10 @@ impl Config {
             }
         }
         if !current.is_empty() {
-            self.assembled_keys.insert(socket, current.into_keys().collect());
+            self.assembled_keys.insert(place.clone(), current.into_keys().collect());
         }
-        if self.sockets.get(&socket).is_some_and(BTreeMap::is_empty) {
-            self.sockets.remove(&socket);
+        if self.places.get(place).is_some_and(BTreeMap::is_empty) {
+            self.places.remove(place);
         }
     }
 }

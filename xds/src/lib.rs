@@ -35,7 +35,7 @@ pub use bootstrap::{Bootstrap, Pod, XdsAddress};
 pub use fleet::{Cause, Outcome, Rejection, Report};
 pub use hub::{News, Xds};
 pub use identity::{FleetId, Identity, IdentityError, REPLICA_NAME, ReplicaIdentity, SERVER_NAME};
-pub use path::normalize_prefix;
+pub use path::{normalize_path, normalize_prefix};
 pub use secret::{Certificate, ClientCas, SecretError, Validity};
 pub use server::{Gate, Port};
 pub use site::{

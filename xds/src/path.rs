@@ -15,7 +15,7 @@ pub fn normalize_prefix(prefix: &str) -> String {
             _ => segments.push(segment),
         }
     }
-    format!("/{}", segments.join("/"))
+    format!("/{}", segments.join("/").trim_end_matches('/'))
 }
 
 /// The prefixes to match. Envoy leaves the case of an escape as the client wrote it.
@@ -30,6 +30,18 @@ pub(crate) fn spellings(prefix: &str) -> Vec<String> {
         }
     }
     all
+}
+
+/// The same for a whole path, whose trailing slash counts.
+pub fn normalize_path(path: &str) -> String {
+    let (stem, last) = (normalize_prefix(path), path.rsplit('/').next().unwrap_or_default());
+    let ends_open = matches!(&*last.to_ascii_lowercase().replace("%2e", "."), "" | "." | "..");
+    if ends_open && stem != "/" { stem + "/" } else { stem }
+}
+
+pub(crate) fn exact_spellings(path: &str) -> Vec<String> {
+    let end = if normalize_path(path) == normalize_prefix(path) { "" } else { "/" };
+    spellings(path).into_iter().map(|stem| stem + end).collect()
 }
 
 fn map_escapes(text: &str, map: impl Fn(u8) -> String) -> String {

@@ -35,8 +35,8 @@ const BIND_RETRY: Duration = Duration::from_secs(5);
 /// A reconnecting Envoy lists every resource that it holds in one message.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
 
-/// Asked as each Envoy connects: whether the configuration is now known to be at least as new as any that another
-/// replica has sent. If not, only an Envoy that has none is served.
+/// Asked as an Envoy that has a configuration connects: whether this replica's is now known to be at least as new
+/// as any that another has sent. If not, that Envoy is sent away.
 pub type Gate = Arc<dyn Fn() -> BoxFuture<'static, bool> + Send + Sync>;
 
 /// The bound xDS port.
@@ -144,8 +144,8 @@ impl Discovery {
         let first =
             requests.message().await?.ok_or_else(|| Status::invalid_argument("nothing was asked for"))?;
         if let Some(gate) = &self.gate
-            && !gate().await
             && !first.initial_resource_versions.is_empty()
+            && !gate().await
         {
             return Err(Status::unavailable("this replica cannot tell whether it is up to date"));
         }

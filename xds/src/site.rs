@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use crate::{
     Certificate, ClientCas,
-    model::{self, Content, Filter, FilterChain, Fragment, Listener, Proxy, VirtualHost},
+    model::{
+        self, Content, Filter, FilterChain, Forward, Fragment, Listener, Proxy, ServerName, VirtualHost,
+    },
 };
 
 /// Names a [`Site`] within its fleet.
@@ -151,13 +153,17 @@ impl Site {
     }
 
     fn content(&self, handler: Handler) -> Content {
-        let chain = |server_name, tls, filter| Content::FilterChain(FilterChain { server_name, tls, filter });
+        let chain = |name: Option<String>, tls: Option<Termination>, filter| {
+            let server_name = name.map_or(ServerName::Unread, ServerName::Is);
+            Content::FilterChain(FilterChain { server_name, tls: tls.map(Into::into), filter })
+        };
         match handler {
             Handler::RedirectPort => Content::RedirectPort,
             Handler::Http { hostname, routes } => Content::VirtualHost(self.host(hostname, routes)),
             Handler::Https { hostname, except, tls, routes } => {
-                let virtual_hosts = vec![self.host(Some(hostname.clone()), routes)];
-                chain(Some(hostname), Some(tls), Filter::Http { virtual_hosts, misdirected: except })
+                let virtual_host = self.host(Some(hostname.clone()), routes);
+                let misdirected = except.into_iter().chain(["*".into()]).collect();
+                chain(Some(hostname), Some(tls), Filter::Http { virtual_host, misdirected })
             }
             Handler::Tls { hostname, tls, stream } => {
                 chain(Some(hostname), tls, Filter::TcpProxy(self.proxy(&stream)))
@@ -168,16 +174,16 @@ impl Site {
     }
 
     fn host(&self, domain: Option<String>, routes: Vec<Route>) -> VirtualHost {
-        let route = |Route { prefix, action }| {
+        let route = |Route { prefix, action }: Route| {
             let action = match action {
                 Action::RedirectToHttps { port } => model::Action::RedirectToHttps { port },
                 Action::Forward { clusters, timeout, idle_timeout } => {
                     let clusters =
                         clusters.iter().map(|(name, weight)| (self.cluster(name), *weight)).collect();
-                    model::Action::Forward { clusters, timeout, idle_timeout }
+                    model::Action::Forward(Forward { clusters, timeout, idle_timeout, ..Forward::default() })
                 }
             };
-            model::Route { prefix, action }
+            model::Route::under(&prefix, action)
         };
         VirtualHost { domain, allowed_sources: None, routes: routes.into_iter().map(route).collect() }
     }
@@ -185,6 +191,7 @@ impl Site {
     fn proxy(&self, stream: &Stream) -> Proxy {
         Proxy {
             cluster: self.cluster(&stream.cluster),
+            shares: Vec::new(),
             idle_timeout: stream.idle_timeout,
             allowed_sources: None,
         }
@@ -193,6 +200,6 @@ impl Site {
     fn cluster(&self, name: &str) -> model::Cluster {
         let protocol =
             self.clusters.iter().find(|it| it.name == name).map_or(UpstreamProtocol::Plain, |it| it.protocol);
-        model::Cluster { name: name.into(), protocol, sends_proxy_protocol: false }
+        model::Cluster::new(name.into(), protocol)
     }
 }

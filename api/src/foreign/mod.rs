@@ -4,6 +4,7 @@
 //! text, and judged where a verdict can be reported.
 
 pub mod cilium;
+pub mod gateway;
 pub mod kube_ovn;
 pub mod kubevirt;
 

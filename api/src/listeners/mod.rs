@@ -1,7 +1,9 @@
-//! EnvoyFleet, a platform team's Envoys and who may use them, and ListenerSet, a tenant's use of them.
+//! EnvoyFleet, a platform team's Envoys and who may use them; ListenerSet, a tenant's use of them; and
+//! EnvoyProfile, the settings of a Gateway's own Envoys.
 
 mod envoys;
 mod fleet;
+mod profile;
 mod resources;
 mod set;
 mod status;
@@ -10,6 +12,7 @@ mod values;
 
 pub use envoys::{AnnotationValue, EnvoyService, Envoys, Image, PullSecret, ServiceType, TrafficPolicy};
 pub use fleet::{EnvoyFleet, EnvoyFleetSpec, ExternalPorts, Grant, Transport};
+pub use profile::{EnvoyProfile, EnvoyProfileSpec};
 pub use resources::{Amounts, Cpu, Resources};
 pub use set::{Backend, FleetRef, Listener, ListenerSet, ListenerSetSpec, Protocol, Route, Tls, TlsMode};
 pub use status::{EnvoyFleetStatus, ListenerSetStatus, ListenerStatus, Reason, Warning};

@@ -66,7 +66,7 @@ const TAKES_NO_HOSTNAME: &str = "TCP and UDP carry no hostname: remove it, or us
 const TLS_FITS: &str = "HTTPS and TLS listeners need tls, and the others take none";
 const PASSTHROUGH_IS_TLS: &str =
     "Passthrough needs protocol TLS, as Envoy cannot route requests that it cannot read";
-const ROUTES_FIT: &str = "HTTP and HTTPS listeners need routes, and the others take none";
+const ROUTES_FIT: &str = "only HTTP and HTTPS listeners take routes; the others have backends";
 const BACKENDS_FIT: &str =
     "TLS, TCP and UDP listeners need backends; HTTP and HTTPS listeners put them under routes";
 const PROXY_FITS: &str =
@@ -95,7 +95,7 @@ const SOME_WEIGHT: &str = "at least one backend needs a weight above 0";
         "message": PASSTHROUGH_IS_TLS,
         "fieldPath": ".tls",
     },
-    {"rule": "has(self.routes) == (self.protocol in ['HTTP', 'HTTPS'])", "message": ROUTES_FIT, "fieldPath": ".routes"},
+    {"rule": "!has(self.routes) || self.protocol in ['HTTP', 'HTTPS']", "message": ROUTES_FIT, "fieldPath": ".routes"},
     {
         "rule": "has(self.backends) != (self.protocol in ['HTTP', 'HTTPS'])",
         "message": BACKENDS_FIT,
@@ -155,12 +155,12 @@ pub struct Listener {
     #[garde(custom(|&sends: &bool, _| require(!sends || matches!(self.protocol, Protocol::Tcp | Protocol::Tls), PROXY_FITS)))]
     pub send_proxy_protocol: bool,
 
-    /// Where requests go, for HTTP and HTTPS. The longest matching pathPrefix wins. Omit it for the other
-    /// protocols.
+    /// Where requests go, for HTTP and HTTPS. The longest matching pathPrefix wins. Omitted: only the
+    /// HTTPRoutes and GRPCRoutes that name this set serve here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["pathPrefix"]))]
     #[garde(length(min = 1, max = 64), dive, custom(|all: &Option<Vec<Route>>, _| {
-        require(all.is_some() == self.protocol.is_routed(), ROUTES_FIT)?;
+        require(all.is_none() || self.protocol.is_routed(), ROUTES_FIT)?;
         unique(all.iter().flatten().map(|one| &one.path_prefix))
     }))]
     pub routes: Option<Vec<Route>>,

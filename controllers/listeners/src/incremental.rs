@@ -133,6 +133,22 @@ impl<K: Eq + Hash, V: PartialEq> Facts<K, V> {
     }
 }
 
+impl<K: Eq + Hash + Clone, V: PartialEq> Facts<K, V> {
+    /// Changes a value in place, for one that is too large to copy. `change` says whether anything is left of it.
+    pub fn edit<Job: Clone + Ord + Hash>(
+        &mut self,
+        key: &K,
+        first: impl FnOnce() -> V,
+        jobs: &mut Jobs<Job>,
+        change: impl FnOnce(&mut V) -> bool,
+    ) {
+        jobs.changed(Topic::of(self.family, key));
+        if !change(self.values.entry(key.clone()).or_insert_with(first)) {
+            self.values.remove(key);
+        }
+    }
+}
+
 /// How often each thing is named, so that it is worked on once and forgotten with its last user.
 pub struct Uses<K>(HashMap<K, u32>);
 

@@ -20,6 +20,8 @@ pub enum Break {
     /// A 404, from whoever.
     #[error("{0}")]
     NotFound(String),
+    #[error("{0}")]
+    Forbidden(String),
     /// Nothing is lost: go on from the same place after this long.
     #[error("{1}")]
     Wait(Duration, String),
@@ -39,6 +41,7 @@ impl Break {
     pub fn of(status: &Status, headers: &HeaderMap) -> Self {
         let why = format!("{} ({})", brief(&status.message), status.code).trim_start().to_owned();
         match status.code {
+            403 => Self::Forbidden(why),
             404 => Self::NotFound(why),
             410 => Self::Expired(why),
             429 => {

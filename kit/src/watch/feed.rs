@@ -77,6 +77,15 @@ impl<S: Sink> Feed<S> {
                     .judge(&self.source, why, self.sink.would_lose_objects(), self.deadline)
                     .await;
             }
+            if matches!(broken, Break::Forbidden(_))
+                && self.presence.accepts_refusal(self.sink.would_lose_objects())
+            {
+                let error = broken.to_string();
+                if self.complaint.replace(error.clone()).is_none() {
+                    info!(kind = %S::Object::kind(&()), error, "this kind may not be read, and counts as absent");
+                }
+                broken = Break::CrdMissing;
+            }
             sleep(self.recover(&broken)).await;
         }
     }

@@ -83,6 +83,7 @@ pub struct Watch<K> {
     pub(crate) primary: bool,
     pub(crate) secondary: bool,
     built_in: BuiltIn,
+    may_lack_rights: bool,
     managed_fields: bool,
     holds_readiness: bool,
     api: Box<dyn Fn(Client) -> Api<Decoded<K>> + Send + Sync>,
@@ -98,6 +99,7 @@ impl<K: Watched> Watch<K> {
             primary: false,
             secondary: false,
             built_in: BuiltIn::Required,
+            may_lack_rights: false,
             managed_fields: false,
             holds_readiness: true,
             api: Box::new(Api::all),
@@ -126,6 +128,13 @@ impl<K: Watched> Watch<K> {
     #[must_use]
     pub fn optional(self) -> Self {
         Self { built_in: BuiltIn::Optional, ..self }
+    }
+
+    /// Marks the kind as one whose rights are granted apart. Without them it counts as missing, unless objects of it
+    /// are known already: then the watch is broken, and they are kept.
+    #[must_use]
+    pub fn if_permitted(self) -> Self {
+        Self { may_lack_rights: true, ..self }
     }
 
     /// Keeps `/readyz` from waiting for it, for a kind that only an optional feature needs.
@@ -182,7 +191,7 @@ impl<K: Watched> Watch<K> {
             !holds_readiness || store.availability() != Availability::Loading
         });
         let (api, config) = ((self.api)(runtime.client()), self.config.clone());
-        let presence = Presence::new(self.primary, self.built_in);
+        let presence = Presence::new(self.primary, self.built_in, self.may_lack_rights);
         let mirror = Mirror {
             watch: self,
             on_change: Box::new(on_change),

@@ -15,6 +15,8 @@ pub struct Presence {
     /// See [`Watch::primary`](super::Watch::primary).
     primary: bool,
     built_in: BuiltIn,
+    /// See [`Watch::if_permitted`](super::Watch::if_permitted).
+    may_lack_rights: bool,
     belief: Belief,
     /// The CRD that the objects belong to.
     crd_uid: Option<String>,
@@ -38,12 +40,17 @@ enum Belief {
 }
 
 impl Presence {
-    pub fn new(primary: bool, built_in: BuiltIn) -> Self {
-        Self { primary, built_in, ..Self::default() }
+    pub fn new(primary: bool, built_in: BuiltIn, may_lack_rights: bool) -> Self {
+        Self { primary, built_in, may_lack_rights, ..Self::default() }
     }
 
     pub fn served(&mut self) {
         (self.belief, self.built_in) = (Belief::Served, BuiltIn::Required);
+    }
+
+    /// Whether a 403 counts as an absence. It never does once there are objects to lose.
+    pub fn accepts_refusal(&self, would_lose_objects: bool) -> bool {
+        self.may_lack_rights && !would_lose_objects
     }
 
     pub fn missing(&mut self) {

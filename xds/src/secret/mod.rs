@@ -62,6 +62,10 @@ impl Sds {
         Self::Retained(Key { kind: Kind::Secret, name: name.into() })
     }
 
+    pub fn offered(&self) -> Option<&Arc<Resource>> {
+        if let Self::Offered(resource) = self { Some(resource) } else { None }
+    }
+
     pub fn key(&self) -> &Key {
         match self {
             Self::Offered(resource) => &resource.key,
@@ -136,11 +140,12 @@ impl std::fmt::Debug for Certificate {
     }
 }
 
-/// The authorities whose certificates clients may present.
+/// The authorities whose certificates clients, or backends, may present.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClientCas {
     pub(crate) secret: Sds,
     validity: Option<Validity>,
+    bundle: Option<Arc<str>>,
 }
 
 impl ClientCas {
@@ -157,12 +162,25 @@ impl ClientCas {
         Ok(Self {
             secret: Sds::new(name, secret::Type::ValidationContext(content)),
             validity: cas.iter().map(Validity::of).max_by_key(|validity| validity.not_after),
+            bundle: Some(pem::encode_many(&all).into()),
         })
+    }
+
+    /// All of several bundles as one, named after them.
+    pub fn join(all: &[Self]) -> Result<Self, SecretError> {
+        if let [only] = all {
+            return Ok(only.clone());
+        }
+        let names: Vec<_> = all.iter().map(|it| &*it.secret.key().name).collect();
+        Self::from_pem(
+            &names.join("+"),
+            all.iter().filter_map(|it| it.bundle.as_deref()).collect::<String>().as_bytes(),
+        )
     }
 
     /// As [`Certificate::retained`].
     pub fn retained(name: &str) -> Self {
-        Self { secret: Sds::retained(name), validity: None }
+        Self { secret: Sds::retained(name), validity: None, bundle: None }
     }
 
     /// That of the authority which expires last.

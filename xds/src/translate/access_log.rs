@@ -1,7 +1,7 @@
 //! Access logs, and the metrics that are counted as a request is logged.
 //!
-//! A request's owner is read from its route, which is named after the object, and from its virtual host. Metadata
-//! or statistics on every route would double the time that Envoy takes to rebuild a table.
+//! A request's owner is read from its route, which is named after the object, and from its virtual host, unless it
+//! is of another namespace than the host's first route. Metadata or statistics on every route would double the time that Envoy takes to rebuild a table.
 
 use envoy_types::{
     pb::{
@@ -23,9 +23,12 @@ use envoy_types::{
 use prost::Name;
 
 use super::{Context, wire};
-use crate::model::{LogFormat, Traffic};
+use crate::model::{LogFormat, Owner, Path, Route, Traffic};
 
-pub const NAMESPACE: &str = "%METADATA(VIRTUAL_HOST:marline:namespace)%";
+pub const NAMESPACE: &str = concat!(
+    r#"%COALESCE({"operators":[{"command":"METADATA","param":"ROUTE:marline:namespace"},"#,
+    r#"{"command":"METADATA","param":"VIRTUAL_HOST:marline:namespace"}]})%"#
+);
 pub const OBJECT: &str = "%ROUTE_NAME%";
 
 const OF_ALL: [(&str, &str); 6] = [
@@ -76,15 +79,28 @@ pub fn of_flows(context: Context<'_>) -> Vec<AccessLog> {
     of_streams(context, &OF_UDP)
 }
 
-/// The encoded field `metadata` of a route, with what only a log has a use for.
-pub fn route_metadata(context: Context<'_>, rule: &str) -> Option<Vec<u8>> {
-    let owner = context.owner.filter(|_| context.traffic.access_log.is_some())?;
-    Some(metadata(4, [("kind", owner.kind), ("listener", &owner.listener), ("rule", rule)]))
+/// The encoded field `metadata` of a route, in a host of this namespace.
+pub fn route_metadata(
+    context: Context<'_>,
+    owner: &Owner,
+    route: &Route,
+    namespace: Option<&str>,
+) -> Option<Vec<u8>> {
+    let rule = match (&route.owner, &route.matches.path) {
+        (Some((_, rule)), _) => &**rule,
+        (None, Path::Prefix(prefix)) => prefix,
+        (None, _) => "",
+    };
+    let logged = [("kind", owner.kind), ("listener", &owner.listener), ("rule", rule)];
+    let own = Some(("namespace", &*owner.namespace)).filter(|(_, own)| Some(*own) != namespace);
+    let values: Vec<_> =
+        logged.into_iter().filter(|_| context.traffic.access_log.is_some()).chain(own).collect();
+    (!values.is_empty()).then(|| metadata(4, values))
 }
 
 /// That of a virtual host.
-pub fn host_metadata(context: Context<'_>) -> Option<Vec<u8>> {
-    Some(metadata(24, [("namespace", &*context.owner?.namespace)]))
+pub fn host_metadata(namespace: &str) -> Vec<u8> {
+    metadata(24, [("namespace", namespace)])
 }
 
 fn metadata<'a>(number: u32, values: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<u8> {
@@ -97,7 +113,7 @@ fn of_streams(context: Context<'_>, fields: &[(&str, &str)]) -> Vec<AccessLog> {
     let owner = context.owner.iter().flat_map(|it| {
         [("kind", it.kind), ("namespace", &it.namespace), ("name", &it.name), ("listener", &it.listener)]
     });
-    let literal: Vec<_> = owner.map(|(key, text)| (key, text.replace('%', "%%"))).collect();
+    let literal: Vec<_> = owner.map(|(key, text)| (key, wire::literal(text))).collect();
     vec![log(lines(format, literal.iter().map(|(key, text)| (*key, &**text)).chain(fields.iter().copied())))]
 }
 

@@ -13,11 +13,12 @@ use envoy_types::pb::{
             connection_limit::v3::ConnectionLimit,
             http_connection_manager::v3::{
                 HttpConnectionManager,
-                http_connection_manager::{
-                    ForwardClientCertDetails, SetCurrentClientCertDetails, StripPortMode,
-                },
+                http_connection_manager::{ForwardClientCertDetails, SetCurrentClientCertDetails},
             },
-            tcp_proxy::v3::{TcpProxy, tcp_proxy::ClusterSpecifier},
+            tcp_proxy::v3::{
+                TcpProxy,
+                tcp_proxy::{ClusterSpecifier, WeightedCluster, weighted_cluster::ClusterWeight},
+            },
         },
     },
     google::protobuf::{BoolValue, UInt64Value},
@@ -26,7 +27,7 @@ use ipnet::IpNet;
 use prost::{Message, Name};
 
 use super::{
-    Context, Socket, access_log,
+    Context, Socket, access_log, host_port,
     http::{self, manager},
     retry::CONNECT_ATTEMPTS,
     tls::terminate,
@@ -34,11 +35,13 @@ use super::{
 };
 use crate::{
     limits::{STREAM_LIMITS, stream_limit_key},
-    model::{Filter, FilterChain, Proxy, Traffic},
+    model::{Cluster, Filter, FilterChain, Proxy, Traffic},
     resource::Encoded,
 };
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
+/// Envoy closes a connection whose cluster does not exist.
+const NO_CLUSTER: &str = "_none";
 
 /// The chain for the clients from these networks, or for all others.
 type Branch<'a> = (Option<&'a [IpNet]>, Filters<'a>);
@@ -52,7 +55,7 @@ enum Filters<'a> {
 /// The chains of a plain HTTP port.
 pub fn plain(socket: Socket, traffic: &Traffic, strip_host_port: bool) -> Encoded {
     let manager = HttpConnectionManager {
-        strip_port_mode: strip_host_port.then_some(StripPortMode::StripAnyHostPort(true)),
+        http_filters: strip_host_port.then(host_port::filter).map(http::filter).into_iter().collect(),
         ..manager(socket, &socket.name(), None, traffic)
     };
     encode(&pb::FilterChain::default(), None, by_trust(&manager, traffic))
@@ -67,16 +70,21 @@ pub fn own(
         Filter::TcpProxy(proxy) => {
             (&[][..], vec![(proxy.allowed_sources.as_deref(), Filters::Stream(tcp_proxy(context, proxy)))])
         }
+        Filter::Close => (&[][..], vec![(None, Filters::Stream(Vec::new()))]),
         Filter::Http { .. } => {
-            let exact = server_name.as_deref().filter(|name| !name.starts_with('*'));
-            let mut manager = manager(socket, context.id, exact, context.traffic);
-            if tls.as_ref().is_some_and(|tls| tls.client_cas.is_some()) {
+            let mut manager = manager(socket, context.id, server_name.exact(), context.traffic);
+            if let Some(tls) = tls.as_ref().filter(|tls| tls.client_cas.is_some()) {
                 manager.forward_client_cert_details = ForwardClientCertDetails::SanitizeSet.into();
-                let details = SetCurrentClientCertDetails {
-                    subject: wire::TRUE,
-                    dns: true,
-                    uri: true,
-                    ..Default::default()
+                // Names that nobody checked would look like ones that were. The backend gets what to check.
+                let details = if tls.accepts_any_client {
+                    SetCurrentClientCertDetails { cert: true, chain: true, ..Default::default() }
+                } else {
+                    SetCurrentClientCertDetails {
+                        subject: wire::TRUE,
+                        dns: true,
+                        uri: true,
+                        ..Default::default()
+                    }
                 };
                 manager.set_current_client_cert_details = Some(details);
             }
@@ -88,7 +96,7 @@ pub fn own(
         transport_socket_connect_timeout: tls.as_ref().map(|_| wire::duration(HANDSHAKE_TIMEOUT)),
         ..Default::default()
     };
-    encode(&chain, server_name.as_deref(), branches)
+    encode(&chain, server_name.given(), branches)
 }
 
 /// For a listener that has no other, since Envoy refuses one without chains. It closes what it gets.
@@ -140,7 +148,7 @@ fn encode(chain: &pb::FilterChain, server_name: Option<&str>, branches: Vec<Bran
     Encoded::join(&chains.collect::<Vec<_>>())
 }
 
-fn tcp_proxy(context: Context<'_>, Proxy { cluster, idle_timeout, .. }: &Proxy) -> Vec<pb::Filter> {
+fn tcp_proxy(context: Context<'_>, Proxy { cluster, shares, idle_timeout, .. }: &Proxy) -> Vec<pb::Filter> {
     let limits = STREAM_LIMITS.map(|limit| {
         wire::filter(ConnectionLimit {
             stat_prefix: "streams".to_owned(),
@@ -152,9 +160,19 @@ fn tcp_proxy(context: Context<'_>, Proxy { cluster, idle_timeout, .. }: &Proxy) 
             ..Default::default()
         })
     });
+    let share = |(cluster, weight): &(Option<Cluster>, u32)| ClusterWeight {
+        name: cluster.as_ref().map_or(NO_CLUSTER, |it| &it.name).to_owned(),
+        weight: *weight,
+        ..Default::default()
+    };
+    let target = if shares.is_empty() {
+        ClusterSpecifier::Cluster(cluster.name.to_string())
+    } else {
+        ClusterSpecifier::WeightedClusters(WeightedCluster { clusters: shares.iter().map(share).collect() })
+    };
     let proxy = wire::filter(TcpProxy {
         stat_prefix: cluster.name.to_string(),
-        cluster_specifier: Some(ClusterSpecifier::Cluster(cluster.name.to_string())),
+        cluster_specifier: Some(target),
         idle_timeout: Some(wire::duration(*idle_timeout)),
         max_connect_attempts: Some(wire::number(CONNECT_ATTEMPTS)),
         access_log: access_log::of_connections(context),

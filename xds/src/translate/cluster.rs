@@ -42,11 +42,11 @@ use envoy_types::{
 };
 use prost::Name as _;
 
-use super::{retry, tracing, wire};
+use super::{retry, tls, tracing, wire};
 use crate::{
     UpstreamProtocol,
     limits::{BUFFER_BYTES, MAX_HEADERS, MAX_OPEN, STREAM_WINDOW_BYTES, STREAMS_PER_CONNECTION},
-    model::{Action, Cluster, Content, Endpoints, Filter, Fragment, VirtualHost},
+    model::{Action, Cluster, Content, Endpoints, Filter, Fragment},
     resource::{Encoded, Kind, Name, Resource},
 };
 
@@ -62,22 +62,29 @@ impl Clusters {
     pub(super) fn of(&mut self, fragment: &Fragment) -> Vec<Arc<Resource>> {
         let mut named = BTreeMap::new();
         for listener in &fragment.listeners {
-            let (hosts, proxy): (&[VirtualHost], _) = match &listener.content {
-                Content::RedirectPort => (&[], None),
-                Content::VirtualHost(host) => (std::slice::from_ref(host), None),
-                Content::UdpProxy(proxy) => (&[], Some(proxy)),
+            let (host, proxy) = match &listener.content {
+                Content::RedirectPort => (None, None),
+                Content::VirtualHost(host) | Content::SecureHost(_, host) => (Some(host), None),
+                Content::UdpProxy(proxy) => (None, Some(proxy)),
                 Content::FilterChain(chain) => match &chain.filter {
-                    Filter::Http { virtual_hosts, .. } => (virtual_hosts, None),
-                    Filter::TcpProxy(proxy) => (&[], Some(proxy)),
+                    Filter::Http { virtual_host, .. } => (Some(virtual_host), None),
+                    Filter::TcpProxy(proxy) => (None, Some(proxy)),
+                    Filter::Close => (None, None),
                 },
             };
-            named.extend(proxy.map(|proxy| (&proxy.cluster.name, &proxy.cluster)));
-            for route in hosts.iter().flat_map(|host| &host.routes) {
-                if let Action::Forward { clusters, .. } = &route.action {
-                    named.extend(clusters.iter().map(|(cluster, _)| (&cluster.name, cluster)));
+            let shares = proxy.iter().flat_map(|it| &it.shares).filter_map(|(cluster, _)| cluster.as_ref());
+            named.extend(shares.chain(proxy.map(|it| &it.cluster)).map(|cluster| (&cluster.name, cluster)));
+            for branch in host.iter().flat_map(|host| &host.routes).flat_map(|route| &route.branches) {
+                if let Action::Forward(forward) = &branch.action {
+                    let all = forward.clusters.iter().chain(&forward.mirrors);
+                    named.extend(all.map(|(cluster, _)| (&cluster.name, cluster)));
                 }
             }
         }
+        let secrets = named.values().filter_map(|it| it.tls.as_deref()).flat_map(|tls| {
+            tls.authorities.iter().map(|it| &it.secret).chain(tls.certificate.iter().map(|it| &it.secret))
+        });
+        let secrets: Vec<_> = secrets.filter_map(|it| it.offered().cloned()).collect();
         let all = named
             .into_values()
             .flat_map(|cluster| [Some(cluster.clone()), websocket_twin(cluster)])
@@ -87,7 +94,7 @@ impl Clusters {
                 || Resource::new(Kind::Cluster, cluster.name.clone(), Encoded::new(&definition(&cluster)));
             self.0.entry(cluster.name.clone()).or_insert_with(encode).clone()
         });
-        all.chain(fragment.traffic.tracing.iter().map(tracing::collector)).collect()
+        all.chain(secrets).chain(fragment.traffic.tracing.iter().map(tracing::collector)).collect()
     }
 }
 
@@ -97,8 +104,11 @@ pub(crate) fn for_websockets(cluster: &str) -> Name {
 }
 
 pub fn websocket_twin(cluster: &Cluster) -> Option<Cluster> {
-    let twin =
-        || Cluster { name: for_websockets(&cluster.name), protocol: UpstreamProtocol::Plain, ..*cluster };
+    let twin = || Cluster {
+        name: for_websockets(&cluster.name),
+        protocol: UpstreamProtocol::Plain,
+        ..cluster.clone()
+    };
     (cluster.protocol == UpstreamProtocol::H2c).then(twin)
 }
 
@@ -173,6 +183,8 @@ fn definition(cluster: &Cluster) -> pb::Cluster {
         retry_budget: Some(retry::budget()),
         ..Default::default()
     };
+    let secured =
+        cluster.tls.as_ref().map(|it| tls::originate(it, cluster.protocol == UpstreamProtocol::H2c));
     pb::Cluster {
         name: cluster.name.to_string(),
         cluster_discovery_type: Some(ClusterDiscoveryType::Type(DiscoveryType::Eds.into())),
@@ -186,7 +198,7 @@ fn definition(cluster: &Cluster) -> pb::Cluster {
             ..Default::default()
         }),
         typed_extension_protocol_options: options(cluster.protocol),
-        transport_socket: cluster.sends_proxy_protocol.then(proxy_protocol),
+        transport_socket: secured.or_else(|| cluster.sends_proxy_protocol.then(proxy_protocol)),
         ..Default::default()
     }
 }

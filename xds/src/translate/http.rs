@@ -27,7 +27,7 @@ use envoy_types::{
 };
 use ipnet::IpNet;
 
-use super::{Socket, access_log, forwarded, guard, retry, tracing, wire};
+use super::{Socket, access_log, edits, forwarded, guard, retry, tracing, wire};
 use crate::{
     limits::{MAX_HEADERS, STREAM_WINDOW_BYTES, STREAMS_PER_CONNECTION},
     model::Traffic,
@@ -100,15 +100,19 @@ pub fn common_behind(proxies: &[IpNet]) -> Encoded {
     Encoded::new(&forwarded::trusting(common(), proxies))
 }
 
-fn common() -> HttpConnectionManager {
-    let filters = FILTERS.iter().map(|filter| (filter.name, filter.idle.clone()));
-    let filters = filters.chain([("Router", pack_any(Router::default()))]).map(|(name, config)| HttpFilter {
+pub fn filter((name, config): (&str, Any)) -> HttpFilter {
+    HttpFilter {
         name: name.to_owned(),
         config_type: Some(ConfigType::TypedConfig(config)),
         ..Default::default()
-    });
+    }
+}
+
+fn common() -> HttpConnectionManager {
+    let filters = FILTERS.iter().map(|filter| (filter.name, filter.idle.clone()));
+    let last = [(edits::CORS, edits::cors_filter()), ("Router", pack_any(Router::default()))];
     HttpConnectionManager {
-        http_filters: filters.collect(),
+        http_filters: filters.chain(last).map(filter).collect(),
         access_log: vec![access_log::counting()],
         common_http_protocol_options: Some(HttpProtocolOptions {
             max_headers_count: Some(wire::number(MAX_HEADERS)),

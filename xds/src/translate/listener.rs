@@ -7,15 +7,29 @@ use envoy_types::pb::envoy::{
     extensions::filters::listener::tls_inspector::v3::TlsInspector,
 };
 
-use super::{Role, Share, Socket, chain, internal, route, shards, wire};
+use super::{Place, Role, Share, Socket, chain, internal, route, shards, wire};
 use crate::{
     bootstrap::Revision,
     limits::BUFFER_BYTES,
     resource::{Encoded, Key, Kind, Resource},
 };
 
-/// The listeners of a socket and what they need, for Envoys of this revision. Nothing when no share is on it.
-pub(crate) fn assemble(socket: Socket, shares: &[&Share], revision: Revision) -> Vec<Arc<Resource>> {
+/// The resources of a place, for Envoys of this revision. Nothing when no share is on it.
+pub(crate) fn assemble(place: &Place, shares: &[&Share], revision: Revision) -> Vec<Arc<Resource>> {
+    match place {
+        Place::Socket(socket) => listeners(*socket, shares, revision),
+        Place::Table(name) if shares.iter().any(|it| it.role == Role::Table) => {
+            vec![Resource::new(
+                Kind::Routes,
+                name.clone(),
+                Encoded::join(shares.iter().map(|it| &it.content)),
+            )]
+        }
+        Place::Table(_) => Vec::new(),
+    }
+}
+
+fn listeners(socket: Socket, shares: &[&Share], revision: Revision) -> Vec<Arc<Resource>> {
     let Some(&Share { ref role, ref traffic, external_port, .. }) = shares.first().copied() else {
         return Vec::new();
     };
@@ -31,8 +45,10 @@ pub(crate) fn assemble(socket: Socket, shares: &[&Share], revision: Revision) ->
         head = internal::behind_proxies(head, &traffic.proxy_protocol_from, &mut resources);
     }
     let body = match (role, shard_count) {
-        (Role::SniChain(_), Some(count)) => shards::spread(socket, count, &shares, &mut resources),
-        (Role::SniChain(_) | Role::Sole, _) => chains(&shares),
+        (Role::SniChain(_) | Role::DefaultChain, Some(count)) => {
+            shards::spread(socket, count, &shares, &mut resources)
+        }
+        (Role::SniChain(_) | Role::DefaultChain | Role::Table | Role::Sole, _) => chains(&shares),
         (Role::RedirectPort | Role::VirtualHost | Role::Redirect(..), _) => {
             let table = route::table(&socket.name(), external_port, traffic);
             resources.push(Resource::new(
@@ -43,15 +59,20 @@ pub(crate) fn assemble(socket: Socket, shares: &[&Share], revision: Revision) ->
             chain::plain(socket, traffic, shares.iter().any(|share| share.role == Role::RedirectPort))
         }
     };
-    if matches!(role, Role::SniChain(_)) {
+    if matches!(role, Role::SniChain(_) | Role::DefaultChain) {
         head.listener_filters.push(wire::listener_filter(TlsInspector::default()));
     }
     resources.push(Resource::new(Kind::Listener, &*head.name, Encoded::join([&Encoded::new(&head), &body])));
     resources
 }
 
-/// The listeners that a share's connections pass through.
-pub(crate) fn listeners_of(socket: Socket, share: &Share) -> impl Iterator<Item = Key> {
+/// The listeners that a share's connections pass through, and the table that it is part of.
+pub(crate) fn needs_of(place: &Place, share: &Share) -> Vec<Key> {
+    let socket = match place {
+        Place::Socket(socket) => *socket,
+        Place::Table(name) => return vec![Key { kind: Kind::Routes, name: name.clone() }],
+    };
+    let is_host = matches!(share.role, Role::VirtualHost | Role::Redirect(..) | Role::RedirectPort);
     let last = match (&share.role, share.traffic.tls_shards) {
         (Role::SniChain(name), Some(count)) => Some(shards::listener_of(socket, count, name)),
         _ => None,
@@ -61,6 +82,8 @@ pub(crate) fn listeners_of(socket: Socket, share: &Share) -> impl Iterator<Item 
         .into_iter()
         .flatten()
         .map(|name| Key { kind: Kind::Listener, name: name.into() })
+        .chain(is_host.then(|| socket.key(Kind::Routes)))
+        .collect()
 }
 
 fn is_proxied(socket: Socket, share: &Share) -> bool {

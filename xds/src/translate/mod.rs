@@ -1,13 +1,17 @@
 //! From the model to Envoy's resources.
 
 mod access_log;
+mod action;
 mod chain;
 mod cluster;
+mod edits;
 mod forwarded;
 mod guard;
+mod host_port;
 mod http;
 mod internal;
 mod listener;
+mod matcher;
 mod retry;
 mod route;
 mod shards;
@@ -21,12 +25,12 @@ use std::{net::SocketAddr, sync::Arc};
 pub(crate) use self::{
     cluster::{Clusters, assignments, for_websockets},
     internal::is_internal,
-    listener::{assemble, listeners_of},
+    listener::{assemble, needs_of},
 };
 use crate::{
-    Termination,
     model::{
-        Action, Content, Filter, FilterChain, Fragment, FragmentId, Listener, Owner, Traffic, VirtualHost,
+        Action, Content, DownstreamTls, Filter, FilterChain, Fragment, FragmentId, Listener, Owner,
+        ServerName, Traffic, VirtualHost,
     },
     resource::{Encoded, Key, Kind, Resource},
     secret::Sds,
@@ -53,6 +57,14 @@ impl Socket {
     }
 }
 
+/// What is put together from the shares of several fragments.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Place {
+    Socket(Socket),
+    /// The route table of this fragment's chain.
+    Table(FragmentId),
+}
+
 /// What a [`Share`] holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -64,11 +76,15 @@ pub(crate) enum Role {
     Redirect(Box<str>, u16),
     /// The filter chains of this server name.
     SniChain(Box<str>),
+    /// Those of every other name.
+    DefaultChain,
+    /// All of a chain's table but for the other fragments' hosts.
+    Table,
     /// The only filter of the port's listener.
     Sole,
 }
 
-/// A fragment's part of a socket.
+/// A fragment's part of a [`Place`].
 #[derive(PartialEq)]
 pub(crate) struct Share {
     pub role: Role,
@@ -85,7 +101,7 @@ pub(crate) struct Share {
 #[derive(Default)]
 pub(crate) struct Parts {
     pub resources: Vec<Arc<Resource>>,
-    pub shares: Vec<(Socket, Share)>,
+    pub shares: Vec<(Place, Share)>,
     /// The secrets that only the Envoys may still have.
     pub retained: Vec<Key>,
 }
@@ -110,38 +126,64 @@ pub(crate) fn fragment(id: &FragmentId, fragment: &Fragment, clusters: &mut Clus
 impl Parts {
     fn add(&mut self, context: Context<'_>, listener: &Listener) {
         let Listener { address, external_port, .. } = *listener;
-        let (tcp, mut secrets) = (Socket::Tcp(address), Vec::new());
-        let restricts = |host: &VirtualHost| host.allowed_sources.is_some();
-        let (socket, role, encoded, is_restricted) = match &listener.content {
-            Content::RedirectPort => (tcp, Role::RedirectPort, Encoded::new(&()), false),
+        let share = |role, content, is_restricted| Share {
+            role,
+            content,
+            secrets: Box::default(),
+            external_port,
+            is_restricted,
+            traffic: context.traffic.clone(),
+        };
+        let tcp = Place::Socket(Socket::Tcp(address));
+        let placed = match &listener.content {
+            Content::RedirectPort => (tcp, share(Role::RedirectPort, Encoded::new(&()), false)),
             Content::VirtualHost(host) => {
-                (tcp, role_of(host), route::plain_host(context, host), restricts(host))
+                (tcp, share(role_of(host), route::host(context, host), host.allowed_sources.is_some()))
             }
-            Content::UdpProxy(proxy) => (Socket::Udp(address), Role::Sole, udp::proxy(context, proxy), false),
+            Content::SecureHost(chain, host) => {
+                (Place::Table(chain.clone()), share(Role::VirtualHost, route::host(context, host), false))
+            }
+            Content::UdpProxy(proxy) => {
+                (Place::Socket(Socket::Udp(address)), share(Role::Sole, udp::proxy(context, proxy), false))
+            }
             Content::FilterChain(whole @ FilterChain { server_name, tls, filter }) => {
-                secrets = tls.iter().flat_map(|tls| self.add_secrets(tls)).collect();
                 let is_restricted = match filter {
-                    Filter::Http { virtual_hosts, misdirected } => {
-                        let table = route::secure_table(context, virtual_hosts, misdirected, external_port);
-                        self.resources.push(Resource::new(Kind::Routes, context.id.clone(), table));
-                        virtual_hosts.iter().any(restricts)
+                    Filter::Http { virtual_host, misdirected } => {
+                        let table = route::secure_table(context, virtual_host, misdirected, external_port);
+                        if server_name.exact().is_some() {
+                            self.resources.push(Resource::new(Kind::Routes, context.id.clone(), table));
+                        } else {
+                            self.shares
+                                .push((Place::Table(context.id.clone()), share(Role::Table, table, false)));
+                        }
+                        virtual_host.allowed_sources.is_some()
                     }
                     Filter::TcpProxy(proxy) => proxy.allowed_sources.is_some(),
+                    Filter::Close => false,
                 };
-                let role = server_name.as_deref().map_or(Role::Sole, |name| Role::SniChain(name.into()));
-                (tcp, role, chain::own(context, tcp, whole), is_restricted)
+                let role = match server_name {
+                    ServerName::Is(name) => Role::SniChain(name.as_str().into()),
+                    ServerName::Other => Role::DefaultChain,
+                    ServerName::Unread => Role::Sole,
+                };
+                let secrets = tls.iter().flat_map(|tls| self.add_secrets(tls)).collect();
+                (
+                    tcp,
+                    Share {
+                        secrets,
+                        ..share(role, chain::own(context, Socket::Tcp(address), whole), is_restricted)
+                    },
+                )
             }
         };
-        let (secrets, traffic) = (secrets.into(), context.traffic.clone());
-        self.shares
-            .push((socket, Share { role, content: encoded, secrets, external_port, is_restricted, traffic }));
+        self.shares.push(placed);
     }
 
     /// Returns those that are on offer.
-    fn add_secrets(&mut self, tls: &Termination) -> Vec<Key> {
+    fn add_secrets(&mut self, tls: &DownstreamTls) -> Vec<Key> {
         let mut offered = Vec::new();
         for secret in
-            std::iter::once(&tls.certificate.secret).chain(tls.client_cas.iter().map(|cas| &cas.secret))
+            tls.certificates.iter().map(|it| &it.secret).chain(tls.client_cas.iter().map(|it| &it.secret))
         {
             match secret {
                 Sds::Offered(resource) => {
@@ -157,9 +199,9 @@ impl Parts {
 
 fn role_of(host: &VirtualHost) -> Role {
     match (&host.domain, &host.allowed_sources, &host.routes[..]) {
-        (Some(domain), None, [only]) if only.prefix == "/" => match only.action {
-            Action::RedirectToHttps { port } => Role::Redirect(domain.as_str().into(), port),
-            Action::Forward { .. } => Role::VirtualHost,
+        (Some(domain), None, [only]) => match only.for_all() {
+            Some(&Action::RedirectToHttps { port }) => Role::Redirect(domain.as_str().into(), port),
+            _ => Role::VirtualHost,
         },
         _ => Role::VirtualHost,
     }

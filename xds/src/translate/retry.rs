@@ -37,6 +37,7 @@ use envoy_types::{
 };
 
 use super::{http::Filter, wire};
+use crate::model::Retry;
 
 const NOT_SENT: &str = "connect-failure,refused-stream,reset-before-request";
 const IDEMPOTENT: [&str; 5] = ["GET", "HEAD", "OPTIONS", "PUT", "DELETE"];
@@ -64,6 +65,21 @@ pub fn policy() -> RetryPolicy {
             max_interval: None,
         }),
         ..Default::default()
+    }
+}
+
+/// A route's own policy.
+pub fn as_asked(retry: &Retry) -> RetryPolicy {
+    // Envoy counts an attempt's timeout as a reset, and refuses a wait of zero.
+    let after_timeout = if retry.timeout.is_some() { ",reset" } else { "" };
+    let wait = retry.backoff.unwrap_or(BACK_OFF).max(Duration::from_millis(1));
+    RetryPolicy {
+        retry_on: format!("{NOT_SENT},retriable-status-codes{after_timeout}"),
+        num_retries: Some(wire::number(retry.attempts)),
+        retriable_status_codes: retry.codes.iter().map(|&code| code.into()).collect(),
+        per_try_timeout: retry.timeout.map(wire::duration),
+        retry_back_off: Some(RetryBackOff { base_interval: Some(wire::duration(wait)), max_interval: None }),
+        ..policy()
     }
 }
 

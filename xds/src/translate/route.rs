@@ -1,34 +1,16 @@
 //! Route tables and their virtual hosts.
 
-use envoy_types::pb::envoy::{
-    config::route::v3::{
-        self as pb, DirectResponseAction, HeaderMatcher, RedirectAction, RouteAction, RouteConfiguration,
-        RouteMatch, VirtualHost, WeightedCluster,
-        header_matcher::HeaderMatchSpecifier,
-        redirect_action::{RedirectResponseCode, SchemeRewriteSpecifier},
-        route,
-        route_action::ClusterSpecifier,
-        route_match::PathSpecifier,
-        weighted_cluster::ClusterWeight,
-    },
-    r#type::matcher::v3::{StringMatcher, string_matcher::MatchPattern},
-};
-
+use envoy_types::pb::envoy::config::route::v3::{RouteConfiguration, VirtualHost};
 use prost::Message;
 
-use super::{
-    Context, access_log, cluster::websocket_twin, forwarded, guard, http::FILTER_SETTINGS, retry, wire,
-};
+use super::{Context, access_log, action, forwarded, guard, host_port, http::FILTER_SETTINGS, retry, wire};
 use crate::{
-    model::{self, Action, Cluster, Traffic},
-    path::spellings,
+    model::{self, Action, Route, Traffic},
     resource::Encoded,
 };
 
 const ANY_HOST: &str = "*";
-const HTTPS_PORT: u16 = 443;
-const MISDIRECTED: u32 = 421;
-const UNAVAILABLE: u32 = 503;
+const MISDIRECTED: u16 = 421;
 
 /// A table with no hosts yet.
 pub fn table(name: &str, external_port: u16, traffic: &Traffic) -> Encoded {
@@ -36,153 +18,72 @@ pub fn table(name: &str, external_port: u16, traffic: &Traffic) -> Encoded {
         name: name.to_owned(),
         ignore_port_in_host_matching: true,
         request_headers_to_add: forwarded::headers(external_port, !traffic.forwarded_headers_from.is_empty()),
+        // A route's own edits go last.
+        most_specific_header_mutations_wins: true,
         ..Default::default()
     };
     Encoded::join([&Encoded::new(&own), &FILTER_SETTINGS])
 }
 
-/// The table of one server name. Any other `Host` is told to open a connection of its own, where its own
-/// certificates apply.
+/// The table of one server name. A `Host` that belongs to another is told to open a connection of its own, where
+/// its own certificates apply.
 pub fn secure_table(
     context: Context<'_>,
-    served: &[model::VirtualHost],
+    served: &model::VirtualHost,
     misdirected: &[String],
     external_port: u16,
 ) -> Encoded {
-    let others = VirtualHost {
-        name: "misdirected".to_owned(),
-        domains: misdirected.iter().cloned().chain([ANY_HOST.to_owned()]).collect(),
-        routes: vec![route("/", Vec::new(), respond(MISDIRECTED))],
-        ..Default::default()
-    };
-    let others = RouteConfiguration { virtual_hosts: vec![others], ..Default::default() }.encode_to_vec();
-    let own = served.iter().flat_map(|host| virtual_host(context, host)).chain(others).collect();
+    let others = (!misdirected.is_empty())
+        .then(|| plain("misdirected", misdirected.to_vec(), Action::Respond(MISDIRECTED)).encode_to_vec());
+    let own = [virtual_host(context, served), others.unwrap_or_default()].concat();
     Encoded::join([&table(context.id, external_port, context.traffic), &Encoded::of(own)])
 }
 
-/// A fragment's part of a plain port's table.
-pub fn plain_host(context: Context<'_>, host: &model::VirtualHost) -> Encoded {
+/// A fragment's part of a table that it shares.
+pub fn host(context: Context<'_>, host: &model::VirtualHost) -> Encoded {
     Encoded::of(virtual_host(context, host))
 }
 
 /// One host for many tenants' names.
 pub fn redirects(domains: &[&str], port: u16) -> Encoded {
-    let routes = cases(&Action::RedirectToHttps { port }).into_iter();
-    let host = VirtualHost {
-        name: "redirects".to_owned(),
-        domains: domains.iter().map(|&domain| domain.to_owned()).collect(),
-        routes: routes.map(|(headers, action)| route("/", headers, action)).collect(),
-        ..Default::default()
-    };
-    Encoded::new(&RouteConfiguration { virtual_hosts: vec![host], ..Default::default() })
+    let domains = domains.iter().map(|&domain| domain.to_owned()).collect();
+    Encoded::new(&plain("redirects", domains, Action::RedirectToHttps { port }))
 }
 
-/// Encoded as a field of a table. It is put together by field number because of the routes' metadata.
+fn plain(name: &str, domains: Vec<String>, action: Action) -> RouteConfiguration {
+    let routes = action::routes(&Route::under("/", action), None);
+    let host = VirtualHost { name: name.to_owned(), domains, routes, ..Default::default() };
+    RouteConfiguration { virtual_hosts: vec![host], ..Default::default() }
+}
+
+/// Encoded as a field of a table. It is put together by field number because of the maps in a route.
 fn virtual_host(context: Context<'_>, host: &model::VirtualHost) -> Vec<u8> {
-    let object = context.owner.map_or("", |owner| &owner.name);
     let domains = vec![host.domain.as_deref().unwrap_or(ANY_HOST).to_owned()];
     let mut bytes =
         VirtualHost { name: context.id.to_string(), domains, ..Default::default() }.encode_to_vec();
+    let first = host.routes.first().and_then(|route| owner(context, route));
+    let namespace = first.or(context.owner).map(|owner| &*owner.namespace);
     for each in &host.routes {
-        let metadata = access_log::route_metadata(context, &each.prefix).unwrap_or_default();
-        for prefix in spellings(&each.prefix) {
-            for (headers, action) in cases(&each.action) {
-                let own =
-                    pb::Route { name: object.to_owned(), ..route(&prefix, headers, action) }.encode_to_vec();
-                bytes.extend(wire::field(3, &[&own[..], &metadata].concat()));
-            }
+        let owner = owner(context, each);
+        let metadata = owner.and_then(|it| access_log::route_metadata(context, it, each, namespace));
+        let exemption = each.keeps_host_port.then(host_port::exemption).unwrap_or_default();
+        for mut route in action::routes(each, host.domain.as_deref()) {
+            route.name = owner.map(|it| it.name.clone()).unwrap_or_default();
+            let parts = [&*route.encode_to_vec(), metadata.as_deref().unwrap_or_default(), &exemption];
+            bytes.extend(wire::field(3, &parts.concat()));
         }
     }
-    let forwards = host.routes.iter().any(|route| matches!(route.action, Action::Forward { .. }));
+    let mut branches = host.routes.iter().flat_map(|route| &route.branches);
     let rest = VirtualHost {
-        retry_policy: forwards.then(retry::policy),
+        retry_policy: branches.any(|it| matches!(it.action, Action::Forward(_))).then(retry::policy),
         typed_per_filter_config: host.allowed_sources.as_deref().map(guard::allow_only).into_iter().collect(),
         ..Default::default()
     };
     bytes.extend(rest.encode_to_vec());
-    bytes.extend(access_log::host_metadata(context).unwrap_or_default());
+    bytes.extend(namespace.map(access_log::host_metadata).unwrap_or_default());
     wire::field(2, &bytes)
 }
 
-/// What to do for the requests with these headers, tried in order.
-fn cases(action: &Action) -> Vec<(Vec<HeaderMatcher>, route::Action)> {
-    match action {
-        // After a 301 a client repeats a POST as a GET.
-        Action::RedirectToHttps { port } => {
-            let other_than = |method| HeaderMatcher { invert_match: true, ..header(":method", method) };
-            vec![
-                (
-                    ["GET", "HEAD"].map(other_than).into(),
-                    redirect(*port, RedirectResponseCode::PermanentRedirect),
-                ),
-                (Vec::new(), redirect(*port, RedirectResponseCode::MovedPermanently)),
-            ]
-        }
-        Action::Forward { clusters, .. } if clusters.is_empty() => vec![(Vec::new(), respond(UNAVAILABLE))],
-        Action::Forward { clusters, timeout, idle_timeout } => {
-            let forward = |clusters: &[(Cluster, u32)]| {
-                route::Action::Route(RouteAction {
-                    cluster_specifier: Some(targets(clusters)),
-                    // Zero means none; unset would mean 15 s.
-                    timeout: Some(wire::duration(timeout.unwrap_or_default())),
-                    idle_timeout: Some(wire::duration(*idle_timeout)),
-                    ..Default::default()
-                })
-            };
-            let over_http1 = |(cluster, weight): &(Cluster, u32)| {
-                (websocket_twin(cluster).unwrap_or_else(|| cluster.clone()), *weight)
-            };
-            let over_http1: Vec<_> = clusters.iter().map(over_http1).collect();
-            let websocket = (over_http1 != *clusters)
-                .then(|| (vec![header("upgrade", "websocket")], forward(&over_http1)));
-            websocket.into_iter().chain([(Vec::new(), forward(clusters))]).collect()
-        }
-    }
-}
-
-fn route(prefix: &str, headers: Vec<HeaderMatcher>, action: route::Action) -> pb::Route {
-    let path = match prefix.trim_end_matches('/') {
-        "" => PathSpecifier::Prefix("/".to_owned()),
-        segments => PathSpecifier::PathSeparatedPrefix(segments.to_owned()),
-    };
-    pb::Route {
-        r#match: Some(RouteMatch { path_specifier: Some(path), headers, ..Default::default() }),
-        action: Some(action),
-        ..Default::default()
-    }
-}
-
-fn header(name: &str, value: &str) -> HeaderMatcher {
-    let value =
-        StringMatcher { match_pattern: Some(MatchPattern::Exact(value.to_owned())), ignore_case: true };
-    HeaderMatcher {
-        name: name.to_owned(),
-        header_match_specifier: Some(HeaderMatchSpecifier::StringMatch(value)),
-        ..Default::default()
-    }
-}
-
-fn redirect(port: u16, code: RedirectResponseCode) -> route::Action {
-    route::Action::Redirect(RedirectAction {
-        scheme_rewrite_specifier: Some(SchemeRewriteSpecifier::HttpsRedirect(true)),
-        port_redirect: if port == HTTPS_PORT { 0 } else { port.into() },
-        response_code: code.into(),
-        ..Default::default()
-    })
-}
-
-fn targets(clusters: &[(Cluster, u32)]) -> ClusterSpecifier {
-    if let [(only, _)] = clusters {
-        return ClusterSpecifier::Cluster(only.name.to_string());
-    }
-    let clusters = clusters.iter().map(|(cluster, weight)| ClusterWeight {
-        name: cluster.name.to_string(),
-        weight: Some(wire::number(*weight)),
-        ..Default::default()
-    });
-    ClusterSpecifier::WeightedClusters(WeightedCluster { clusters: clusters.collect(), ..Default::default() })
-}
-
-fn respond(status: u32) -> route::Action {
-    route::Action::DirectResponse(DirectResponseAction { status, ..Default::default() })
+fn owner<'a>(context: Context<'a>, route: &'a Route) -> Option<&'a model::Owner> {
+    route.owner.as_ref().map(|(owner, _)| &**owner).or(context.owner)
 }

@@ -72,7 +72,9 @@ pub fn spread(
             .filter_map(|&it| if let Role::SniChain(name) = &it.role { Some((&**name, it)) } else { None })
     };
     let wildcards: HashSet<_> = named().filter_map(|(name, _)| name.strip_prefix('*')).collect();
-    let mut buckets = vec![(Vec::new(), Vec::new()); count.get().into()];
+    // A name that has no chain may hash to any shard.
+    let everywhere: Vec<_> = shares.iter().copied().filter(|it| it.role == Role::DefaultChain).collect();
+    let mut buckets = vec![(everywhere, Vec::new()); count.get().into()];
     for (name, share) in named() {
         let (members, listed) = &mut buckets[usize::from(shard_of(name, count))];
         members.push(share);

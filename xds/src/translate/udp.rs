@@ -25,7 +25,7 @@ const MAX_DATAGRAM: u64 = 9000;
 /// To the UDP proxy alone, a timeout of zero means at once.
 const FOR_EVER: Duration = Duration::from_hours(24 * 365);
 
-pub fn proxy(context: Context<'_>, Proxy { cluster, idle_timeout, allowed_sources }: &Proxy) -> Encoded {
+pub fn proxy(context: Context<'_>, Proxy { cluster, idle_timeout, allowed_sources, .. }: &Proxy) -> Encoded {
     let sizes = UdpSocketConfig {
         max_rx_datagram_size: Some(UInt64Value { value: MAX_DATAGRAM }),
         ..Default::default()

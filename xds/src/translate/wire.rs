@@ -91,6 +91,11 @@ pub fn header(name: &str, format: &str) -> HeaderValueOption {
     }
 }
 
+/// A tenant's text, as a format string that stands for itself.
+pub fn literal(text: &str) -> String {
+    text.replace('%', "%%")
+}
+
 /// An input or action of a matcher.
 pub fn extension<M: Message + Name>(config: M) -> TypedExtensionConfig {
     TypedExtensionConfig { name: M::NAME.to_owned(), typed_config: Some(pack_any(config)) }

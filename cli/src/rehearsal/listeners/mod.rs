@@ -45,6 +45,7 @@ impl Listeners {
             // The other parts have reported one that cannot be read.
             namespaces: world.store(Kind::Namespace, &mut Vec::new()),
             ledgers: Store::default(),
+            gateway: marline_listeners::GatewayStores::default(),
         };
         for id in observed.fleets.keys().iter().map(|fleet| Kind::ConfigMap.id(ledger_of(fleet))) {
             let ledger = world

@@ -18,7 +18,7 @@ pub(crate) fn admit(
     held: Box<[Claim]>,
 ) -> Request {
     let grants = fleet.grants.iter().filter(|grant| grant.namespaces.matches(labels)).collect();
-    let rights = Rights { fleet, namespace: tenant.object.namespace(), grants };
+    let rights = Rights { fleet, namespace: tenant.namespace(), grants };
     let admissions: Box<[_]> = tenant.listeners.iter().map(|listener| rights.admit(listener)).collect();
     let unservable = admissions.iter().find_map(|it| it.unservable.as_ref()).filter(|_| tenant.closes_whole);
     let serving = match (&tenant.serving, unservable) {
@@ -39,6 +39,15 @@ struct Rights<'a> {
 impl Rights<'_> {
     fn admit(&self, listener: &Listener) -> Admission {
         let (fleet, hostname) = (self.fleet, listener.hostname.as_ref());
+        let refusal = listener.gateway.as_ref().and_then(|it| it.refusal.clone());
+        if let Some(fault) = refusal.clone().filter(|_| listener.port.is_none()) {
+            return Admission {
+                port: Err(fault),
+                may_hold_hostname: false,
+                may_hold_port: None,
+                unservable: None,
+            };
+        }
         let own = listener.named_port().filter(|&port| !fleet.is_shared(port));
         let port = self
             .check(hostname, own)
@@ -52,7 +61,9 @@ impl Rights<'_> {
             may_hold_port: own
                 .filter(|&port| self.check(None, Some(port)).is_ok())
                 .and_then(|port| own_port(fleet, port).ok()),
-            unservable: is_blind.then(|| listener.origin.at("allowSourceCIDRs").has(blind()).into()),
+            unservable: refusal
+                .or_else(|| is_blind.then(|| listener.origin.at("allowSourceCIDRs").has(blind())))
+                .map(Box::new),
         }
     }
 
@@ -102,8 +113,8 @@ fn shared_port(fleet: &Fleet, listener: &Listener) -> Result<PortMapping, Proble
     let (name, mapping) =
         if protocol == Protocol::Http { ("http", fleet.insecure) } else { ("https", fleet.secure) };
     let fits = |port| match protocol {
-        Protocol::Https => true,
-        Protocol::Http | Protocol::Tls => mapping.is_some_and(|it| it.port == port),
+        Protocol::Https if listener.gateway.is_none() => true,
+        Protocol::Http | Protocol::Https | Protocol::Tls => mapping.is_some_and(|it| it.port == port),
         Protocol::Tcp | Protocol::Udp => false,
     };
     if let Some(port) = listener.named_port().filter(|&port| !fits(port)) {

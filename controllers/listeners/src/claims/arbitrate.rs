@@ -1,18 +1,21 @@
 //! Settles rival claims: the holder keeps what it has, then the older tenant wins, then the first by name.
+//!
+//! On Envoys that one Gateway has to itself, holding does not count, and the Gateway goes before its ListenerSets.
 
 use std::{
     collections::{HashMap, HashSet},
     ops::Range,
 };
 
-use marline_api::listeners::{Hostname, Protocol};
+use marline_api::listeners::Hostname;
 
 use super::{
     Admission, Decision, Request,
     admit::fault,
+    neighbours,
     table::{Table, sibling_conflict},
 };
-use crate::model::{Claim, Fault, Fleet, Listener, Port, PortMapping, Problem, Serving};
+use crate::model::{Claim, Fault, Fleet, Kind, Listener, Port, PortMapping, Problem, Serving};
 
 /// Rounds settle by the third; this only rules out a loop.
 const MAX_ROUNDS: usize = 8;
@@ -28,7 +31,8 @@ enum Rank {
 
 /// Decides on every listener of `requests`, which must include all of each other's rivals.
 pub(crate) fn arbitrate(fleet: &Fleet, requests: &[&Request]) -> Vec<Vec<Decision>> {
-    let mut held: Vec<Vec<Claim>> = requests.iter().map(|request| request.held.to_vec()).collect();
+    let mut held: Vec<Vec<Claim>> =
+        requests.iter().map(|it| if fleet.is_own() { Vec::new() } else { it.held.to_vec() }).collect();
     let mut decisions = Vec::new();
     // A round can end a claim that kept a rival out. Going on until nothing changes gives the result that a
     // restart, which knows only the last claims, will reach too.
@@ -36,7 +40,7 @@ pub(crate) fn arbitrate(fleet: &Fleet, requests: &[&Request]) -> Vec<Vec<Decisio
         decisions = round(fleet, requests, &held);
         let after: Vec<Vec<_>> =
             decisions.iter().map(|all| all.iter().map(|one| one.claim.clone()).collect()).collect();
-        if after == std::mem::replace(&mut held, after.clone()) {
+        if fleet.is_own() || after == std::mem::replace(&mut held, after.clone()) {
             break;
         }
     }
@@ -55,6 +59,12 @@ pub(crate) fn arbitrate(fleet: &Fleet, requests: &[&Request]) -> Vec<Vec<Decisio
 fn round(fleet: &Fleet, requests: &[&Request], held: &[Vec<Claim>]) -> Vec<Vec<Decision>> {
     let mut by_age: Vec<_> = (0..requests.len()).collect();
     by_age.sort_by_key(|&index| (requests[index].tenant.created, &requests[index].tenant.object));
+    if fleet.is_own() {
+        by_age.sort_by_cached_key(|&index| {
+            let tenant = &requests[index].tenant;
+            (tenant.object.kind() != Kind::Gateway, tenant.created, tenant.object.key().to_string())
+        });
+    }
 
     let mut table = Table::default();
     let mut decisions = vec![Vec::new(); requests.len()];
@@ -104,7 +114,7 @@ fn round(fleet: &Fleet, requests: &[&Request], held: &[Vec<Claim>]) -> Vec<Vec<D
     }
     for (request, decisions) in requests.iter().zip(&mut decisions) {
         for (listener, decision) in request.tenant.listeners.iter().zip(decisions) {
-            place_among_neighbours(fleet, &table, listener, decision);
+            neighbours::place(fleet, &table, listener, decision);
         }
     }
     decisions
@@ -151,7 +161,7 @@ fn keep_hostname<'a>(
     let wanted = listener.hostname.as_ref().filter(|_| admission.may_hold_hostname)?;
     let held = held.hostnames.iter().copied().filter(|held| held.overlaps(wanted));
     let common = held.map(|held| if wanted.covers(held) { held } else { wanted });
-    common.filter(|hostname| table.reserve(hostname, listener.origin.object.namespace())).min().cloned()
+    common.filter(|hostname| table.reserve(hostname, listener.namespace())).min().cloned()
 }
 
 fn decide<'a>(
@@ -208,17 +218,4 @@ fn held_back(listener: &Listener) -> Fault {
 
 fn full_claim(listener: &Listener, mapping: PortMapping) -> Claim {
     Claim { hostname: listener.hostname.clone(), port: Some((mapping.port.number, listener.protocol)) }
-}
-
-fn place_among_neighbours(fleet: &Fleet, table: &Table<'_>, listener: &Listener, decision: &mut Decision) {
-    let (Ok(mapping), Protocol::Https, Some(hostname)) =
-        (&decision.port, listener.protocol, &listener.hostname)
-    else {
-        return;
-    };
-    decision.redirects = fleet.secure == Some(*mapping)
-        && fleet.insecure.is_some_and(|it| !table.has(it.port, Some(hostname)));
-    if hostname.is_wildcard() {
-        decision.except = table.names_under(mapping.port, hostname).into();
-    }
 }

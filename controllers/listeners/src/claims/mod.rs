@@ -7,16 +7,16 @@ mod admit;
 mod arbitrate;
 mod contention;
 mod hostnames;
+mod neighbours;
 mod table;
 
 use std::{collections::HashMap, sync::Arc};
-
-use marline_api::listeners::Hostname;
 
 pub(crate) use self::{
     admit::admit,
     arbitrate::arbitrate,
     contention::{Contention, Wanted},
+    neighbours::Neighbours,
 };
 use crate::model::{Claim, Fault, Listener, PortMapping, Problem, Serving, Tenant};
 
@@ -54,13 +54,13 @@ pub(crate) struct Decision {
     pub claim: Claim,
     /// Whether it also answers on the insecure port.
     pub redirects: bool,
-    /// The names under its wildcard that other listeners on its port have.
-    pub except: Box<[Hostname]>,
+    /// `None` if they make no difference to it.
+    pub neighbours: Option<Arc<Neighbours>>,
 }
 
 impl Decision {
     pub fn refused(fault: Fault, claim: Claim) -> Self {
-        Self { port: Err(fault), claim, redirects: false, except: Box::default() }
+        Self { port: Err(fault), claim, redirects: false, neighbours: None }
     }
 }
 

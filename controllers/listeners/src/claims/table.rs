@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use marline_api::listeners::{Hostname, Protocol};
 
 use super::hostnames::HostnameMap;
-use crate::model::{Listener, Object, Port, PortMapping, Problem, Rival};
+use crate::model::{Listener, Port, PortMapping, Problem, Rival};
 
 /// What one port carries.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,8 +31,8 @@ impl Traffic {
 
 struct Taken<'a> {
     traffic: Traffic,
-    first: &'a Object,
-    names: BTreeMap<Option<&'a Hostname>, &'a Object>,
+    first: &'a Listener,
+    names: BTreeMap<Option<&'a str>, &'a Listener>,
 }
 
 #[derive(Default)]
@@ -55,11 +55,9 @@ impl<'a> Table<'a> {
 
     /// Gives a listener its port and hostname, or says what is in the way.
     pub fn assign(&mut self, listener: &'a Listener, mapping: PortMapping) -> Result<(), Problem> {
-        let (tenant, port, hostname) = (&listener.origin.object, mapping.port, listener.hostname.as_ref());
-        let is_stranger = |rival: &&&Object| rival.namespace() != tenant.namespace();
-        let name = |rival: &&Object| {
-            if is_stranger(&rival) { Rival::AnotherNamespace } else { Rival::Neighbour((*rival).clone()) }
-        };
+        let (port, hostname) = (mapping.port, listener.hostname.as_ref());
+        let is_stranger = |rival: &&&Listener| rival.namespace() != listener.namespace();
+        let name = |rival: &&Listener| Rival::of(&rival.origin.object, &listener.origin.object);
         if let Some(Taken { traffic, first, names }) = self.ports.get(&port) {
             if !traffic.admits(Traffic::of(listener.protocol)) {
                 return Err(Problem::PortTaken { port, rival: name(first) });
@@ -69,17 +67,17 @@ impl<'a> Table<'a> {
                 Some(_) => names.get(&None).filter(is_stranger),
                 None => names.values().find(is_stranger),
             };
-            if let Some(rival) = names.get(&hostname).or(stranger) {
+            if let Some(rival) = names.get(&listener.hostname.as_deref()).or(stranger) {
                 return Err(Problem::HostnameTaken { port, hostname: hostname.cloned(), rival: name(rival) });
             }
         }
         if let Some(target) = self.bound_for_another(mapping) {
             return Err(Problem::BoundTwice { port, target });
         }
-        if let Some(hostname) = hostname.filter(|hostname| !self.reserve(hostname, tenant.namespace())) {
+        if let Some(hostname) = hostname.filter(|hostname| !self.reserve(hostname, listener.namespace())) {
             return Err(Problem::HostnameOverlaps(hostname.clone()));
         }
-        self.take(listener, mapping).names.insert(hostname, tenant);
+        self.take(listener, mapping).names.insert(listener.hostname.as_deref(), listener);
         Ok(())
     }
 
@@ -95,7 +93,7 @@ impl<'a> Table<'a> {
 
     fn take(&mut self, listener: &'a Listener, mapping: PortMapping) -> &mut Taken<'a> {
         self.targets.extend(mapping.target_port().map(|target| (target, mapping.port)));
-        let (traffic, first) = (Traffic::of(listener.protocol), &listener.origin.object);
+        let (traffic, first) = (Traffic::of(listener.protocol), listener);
         self.ports.entry(mapping.port).or_insert_with(|| Taken { traffic, first, names: BTreeMap::new() })
     }
 
@@ -105,13 +103,16 @@ impl<'a> Table<'a> {
         mapping.target_port().and_then(|target| self.targets.remove(&target));
     }
 
-    pub fn has(&self, port: Port, hostname: Option<&Hostname>) -> bool {
+    pub fn has(&self, port: Port, hostname: Option<&str>) -> bool {
         self.ports.get(&port).is_some_and(|taken| taken.names.contains_key(&hostname))
     }
 
-    pub fn names_under(&self, port: Port, wildcard: &Hostname) -> Vec<Hostname> {
-        let names = self.ports.get(&port).into_iter().flat_map(|taken| taken.names.keys().flatten());
-        names.filter(|&&name| name != wildcard && wildcard.covers(name)).map(|&name| name.clone()).collect()
+    pub fn count(&self, port: Port) -> usize {
+        self.ports.get(&port).map_or(0, |taken| taken.names.len())
+    }
+
+    pub fn on(&self, port: Port) -> impl Iterator<Item = &'a Listener> {
+        self.ports.get(&port).into_iter().flat_map(|taken| taken.names.values().copied())
     }
 }
 

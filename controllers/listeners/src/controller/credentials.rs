@@ -1,4 +1,4 @@
-//! The Secret `<fleet>-xds`, whose certificate tells the xDS server which fleet an Envoy is of.
+//! The Secret `<fleet>-xds`, or that of a Gateway, whose certificate tells the xDS server which fleet an Envoy is of.
 //!
 //! It has a mark and no owner reference, as the garbage collector would follow that when the CRD is deleted.
 
@@ -8,21 +8,19 @@ use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{ResourceExt, api::ObjectMeta};
 use marline_kit::{
-    Availability, Controller, Error, Key, Next, Obstacle, Outcome, Reason, Reconciler, Runtime, Store,
-    Verdict, Watch, Writer,
+    Availability, Controller, Error, Key, Next, Obstacle, Outcome, Reconciler, Runtime, Store, Verdict,
+    Watch, Writer,
     certs::{Authority, Identity, Role},
     lean::LeanCache,
 };
 use serde_json::json;
 
 use super::{Part, Shared, serve::Issuer};
-use crate::status::fleet_id;
+use crate::{envoys::credentials_of, model::gateway_of, planner::OwnEnvoys, status::fleet_id};
 
-const SUFFIX: &str = "-xds";
 const LABEL: &str = "marline.dev/xds-credentials";
 /// Names the fleet that the certificate was issued to, so that a copy made for another is replaced.
 const ISSUED_TO: &str = "marline.dev/fleet";
-const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
 pub struct Credentials {
     shared: Arc<Shared>,
@@ -36,7 +34,7 @@ impl Reconciler for Credentials {
     type Key = Key;
 
     fn keys(&self) -> Vec<Key> {
-        let orphans = self.ours.keys().into_iter().filter_map(|secret| fleet_of(&secret));
+        let orphans = self.ours.list().into_iter().filter_map(|secret| fleet_of(&secret));
         self.shared.observed.fleets.keys().into_iter().chain(orphans).collect()
     }
 
@@ -46,11 +44,22 @@ impl Reconciler for Credentials {
         let (Some(authority), Availability::Synced) = (authority, fleets.availability()) else {
             return Ok(Next::OnChange);
         };
-        let key = Key { name: format!("{}{SUFFIX}", fleet.name), ..fleet.clone() };
+        let key = credentials_of(fleet);
         let secret = self.ours.get(&key);
-        if fleets.get(fleet).is_none() {
+        let is_wanted = match gateway_of(fleet) {
+            None => fleets.get(fleet).is_some(),
+            Some(_) if !self.shared.knows_gateways() => return Ok(Next::OnChange),
+            Some(_) => match self.shared.planner.read().await.own_envoys(fleet) {
+                OwnEnvoys::Run(_) => true,
+                OwnEnvoys::Leave => secret.is_some(),
+                OwnEnvoys::Remove => false,
+            },
+        };
+        if !is_wanted {
             self.report(fleet, None);
-            if let Some(secret) = secret.filter(|_| fleets.unreadable(fleet).is_none()) {
+            // A later Gateway of the same name may have it by now.
+            let is_its_own = |it: &Arc<Secret>| fleet_of(it).as_ref() == Some(fleet);
+            if let Some(secret) = secret.filter(|it| is_its_own(it) && fleets.unreadable(fleet).is_none()) {
                 self.writer.delete(&*secret).await?;
             }
             return Ok(Next::OnChange);
@@ -62,10 +71,7 @@ impl Reconciler for Credentials {
         match self.write(&authority, fleet, &key, secret.as_deref()).await {
             Ok(()) => Ok(Next::OnChange),
             Err(Error::Stale) if secret.is_none() && self.is_someone_elses(&key) => {
-                let message =
-                    format!("Secret {key} exists and is not marline's: delete it, or rename the fleet");
-                self.report(fleet, Some(Verdict::stalled(Reason::FieldContested, message)));
-                Ok(Next::After(LOOK_AGAIN))
+                Ok(self.shared.report_taken(fleet, Part::Credentials, format_args!("Secret {key}")))
             }
             Err(error) => {
                 self.report(
@@ -87,8 +93,9 @@ impl Credentials {
         all: LeanCache<Secret>,
     ) -> Self {
         let ours = Store::default();
-        controller
-            .watch(Watch::new(&ours).configure(|config| config.labels(LABEL)), |change| fleet_of(change.key));
+        controller.watch(Watch::new(&ours).configure(|config| config.labels(LABEL)), |change| {
+            change.both().filter_map(fleet_of).collect::<Vec<_>>()
+        });
         controller.follow(issuer.authority.clone());
         Self { shared: shared.clone(), issuer, ours, all, writer: runtime.writer("marline-certs") }
     }
@@ -139,8 +146,10 @@ impl Credentials {
     }
 }
 
-fn fleet_of(secret: &Key) -> Option<Key> {
-    Some(Key { name: secret.name.strip_suffix(SUFFIX)?.into(), ..secret.clone() })
+fn fleet_of(secret: &Secret) -> Option<Key> {
+    let key = Key::of(secret);
+    let of_gateway = || Some(secret.annotations().get(ISSUED_TO)?.split_once('/')?.1);
+    Some(Key { name: key.name.strip_suffix("-xds").or_else(of_gateway)?.into(), ..key.clone() })
 }
 
 /// `None` if the Secret is due, damaged, or another fleet's or authority's.

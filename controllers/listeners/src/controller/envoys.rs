@@ -1,12 +1,11 @@
-//! Keeping the Envoys of each fleet that has `spec.envoys`.
+//! Keeping the Envoys of each fleet that has `spec.envoys`, and of each Gateway that has its own.
 //!
 //! What is made has marks and no owner reference, as the garbage collector would follow that when the CRD is deleted.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use k8s_openapi::api::{apps::v1::Deployment, core::v1::Service, policy::v1::PodDisruptionBudget};
 use kube::{Resource, core::NamespaceResourceScope};
-use marline_api::listeners::{EnvoyFleet, Envoys};
 use marline_kit::{
     Availability, Controller, Edit, Error, Index, Keeper, Key, Next, Obstacle, Outcome, Reconciler, Store,
     Verdict, Watch, Watched, Writer, is_paused,
@@ -15,13 +14,13 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::{Part, Shared};
+use super::{LOOK_AGAIN, Part, Shared};
 use crate::{
-    envoys::{self, LABEL, PodSettings, fleet_of},
-    source::service_of_fleet,
+    envoys::{self, LABEL, PodSettings, Workload},
+    model::gateway_of,
+    planner::OwnEnvoys,
+    source::made_for,
 };
-
-const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
 pub struct EnvoyKeeper {
     shared: Arc<Shared>,
@@ -35,7 +34,7 @@ pub struct EnvoyKeeper {
 
 trait Made: Watched + Resource<Scope = NamespaceResourceScope> + Serialize {
     const OF_FLEET: Index<Self> =
-        Index::new("fleet", |it| fleet_of(it.meta()).iter().map(Key::to_string).collect());
+        Index::new("fleet", |it| made_for(it.meta()).iter().map(Key::to_string).collect());
 }
 impl<K: Watched + Resource<Scope = NamespaceResourceScope> + Serialize> Made for K {}
 
@@ -47,7 +46,7 @@ impl Reconciler for EnvoyKeeper {
 
     fn keys(&self) -> Vec<Key> {
         fn fleets<K: Made>(store: &Store<K>) -> Vec<Key> {
-            store.list().iter().filter_map(|it| fleet_of(it.meta())).collect()
+            store.list().iter().filter_map(|it| made_for(it.meta())).collect()
         }
         [
             self.shared.observed.fleets.keys(),
@@ -63,19 +62,27 @@ impl Reconciler for EnvoyKeeper {
         if fleets.availability() != Availability::Synced || fleets.unreadable(key).is_some() {
             return Ok(Next::OnChange);
         }
-        let fleet = fleets.get(key);
-        let wanted = fleet.as_deref().and_then(|fleet| Some((fleet, fleet.spec.envoys.as_ref()?)));
-        let (trouble, outcome) = match wanted {
-            Some((fleet, envoys)) => {
-                self.keep_all(fleet, envoys).await.err().unwrap_or((None, Ok(Next::OnChange)))
-            }
+        let wanted = match gateway_of(key) {
+            None => fleets.get(key).and_then(|fleet| Workload::of_fleet(&fleet)),
+            Some(_) if !self.shared.knows_gateways() => return Ok(Next::OnChange),
+            Some(_) => match self.shared.planner.read().await.own_envoys(key) {
+                OwnEnvoys::Run(workload) => Some(*workload),
+                OwnEnvoys::Remove => None,
+                OwnEnvoys::Leave => {
+                    self.shared.report(key, Part::Envoys, None);
+                    return Ok(Next::OnChange);
+                }
+            },
+        };
+        let (trouble, outcome) = match &wanted {
+            Some(workload) => self.keep_all(workload).await.err().unwrap_or((None, Ok(Next::OnChange))),
             None => (None, Ok(Next::OnChange)),
         };
         let is_kept = trouble.is_none() && outcome.is_ok();
         self.shared.report(key, Part::Envoys, trouble);
         // Under a new name, the old Envoys stay until the new ones could be made.
         if is_kept {
-            let name = wanted.map(|(fleet, _)| service_of_fleet(fleet));
+            let name = wanted.map(|it| it.key);
             self.remove(&self.services, key, name.as_ref()).await?;
             self.remove(&self.deployments, key, name.as_ref()).await?;
             self.remove(&self.budgets, key, name.as_ref()).await?;
@@ -96,7 +103,7 @@ impl EnvoyKeeper {
             // An operator whose fleets are all run by hand may lack the right to these.
             let watch = Watch::new(&store).without_readiness().configure(|config| config.labels(LABEL));
             controller.watch(watch, |change| {
-                change.both().filter_map(|it| fleet_of(it.meta())).collect::<Vec<_>>()
+                change.both().filter_map(|it| made_for(it.meta())).collect::<Vec<_>>()
             });
             store
         }
@@ -113,32 +120,25 @@ impl EnvoyKeeper {
     }
 
     /// The Service goes first: if that is someone else's, so are the Envoys behind it.
-    async fn keep_all(&self, fleet: &EnvoyFleet, envoys: &Envoys) -> Result<(), Trouble> {
-        let (owner, key) = (Key::of(fleet), service_of_fleet(fleet));
-        self.keep(&self.services, &owner, &key, envoys::service_of(fleet).unwrap_or_default()).await?;
-        let exists = self.deployments.get(&key).is_some();
-        self.keep(
-            &self.deployments,
-            &owner,
-            &key,
-            envoys::deployment_of(fleet, envoys, &self.settings, exists),
-        )
-        .await?;
-        self.keep(&self.budgets, &owner, &key, envoys::budget_of(fleet)).await?;
-        let failure = self.deployments.get(&key).and_then(|it| envoys::rollout_failure(&it));
+    async fn keep_all(&self, workload: &Workload) -> Result<(), Trouble> {
+        self.keep(&self.services, workload, workload.service()).await?;
+        let exists = self.deployments.get(&workload.key).is_some();
+        self.keep(&self.deployments, workload, workload.deployment(&self.settings, exists)).await?;
+        self.keep(&self.budgets, workload, workload.budget()).await?;
+        let failure = self.deployments.get(&workload.key).and_then(|it| workload.rollout_failure(&it));
         failure.map_or(Ok(()), |failure| Err((Some(failure), Ok(Next::OnChange))))
     }
 
     async fn keep<K: Made>(
         &self,
         store: &Store<K>,
-        fleet: &Key,
-        key: &Key,
+        workload: &Workload,
         manifest: Value,
     ) -> Result<(), Trouble> {
+        let Workload { fleet, key, .. } = workload;
         let name = format!("{} {key}", K::kind(&()));
         let failed = |obstacle: Obstacle| (obstacle.verdict(&name, "spec"), obstacle.outcome());
-        let taken = || (Some(envoys::taken(&name)), Ok(Next::After(LOOK_AGAIN)));
+        let taken = || (Some(workload.taken(&K::kind(&()))), Ok(Next::After(LOOK_AGAIN)));
         let Some(stored) = store.get(key) else {
             return match self.create(store, manifest).await {
                 Err(Error::Stale)
@@ -149,7 +149,7 @@ impl EnvoyKeeper {
                 created => created.map_err(|error| failed(Obstacle::Failed(error))),
             };
         };
-        if fleet_of(stored.meta()).as_ref() != Some(fleet) {
+        if made_for(stored.meta()).as_ref() != Some(fleet) {
             return Err(taken());
         }
         match envoys::patch(&serde_json::to_value(&*stored).unwrap_or_default(), manifest) {

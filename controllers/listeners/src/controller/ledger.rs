@@ -1,16 +1,14 @@
-//! Writing the ConfigMap in which a fleet's Services' claims are recorded.
+//! Writing the ConfigMap in which the claims of a fleet's Services and Gateways are recorded.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::ObjectMeta;
-use marline_kit::{Error, Key, Next, Obstacle, Outcome, Reason, Verdict, Writer, lean::LeanCache};
+use marline_kit::{Error, Key, Next, Obstacle, Outcome, Writer, lean::LeanCache};
 use serde_json::json;
 
 use super::{Part, Shared};
 use crate::source::{LEDGER_LABEL, ledger_of};
-
-const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
 pub struct LedgerWriter {
     pub writer: Writer,
@@ -26,9 +24,7 @@ impl LedgerWriter {
         let (trouble, outcome) = match self.update(shared, fleet, &key).await {
             Ok(()) => (None, Ok(Next::OnChange)),
             Err(Error::Stale) if is_someone_elses() => {
-                let message =
-                    format!("ConfigMap {key} exists and is not marline's: delete it, or rename the fleet");
-                (Some(Verdict::stalled(Reason::FieldContested, message)), Ok(Next::After(LOOK_AGAIN)))
+                return Ok(shared.report_taken(fleet, Part::Ledger, format_args!("ConfigMap {key}")));
             }
             Err(error) => {
                 (Obstacle::Failed(error.clone()).verdict(format_args!("ConfigMap {key}"), "data"), Err(error))

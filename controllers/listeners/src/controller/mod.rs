@@ -3,6 +3,7 @@
 mod certificates;
 mod credentials;
 mod envoys;
+mod gateway_status;
 mod ledger;
 mod metrics;
 mod pacing;
@@ -15,6 +16,7 @@ mod watches;
 
 use std::{
     collections::{BTreeMap, HashMap},
+    fmt::Display,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering},
@@ -23,7 +25,10 @@ use std::{
 };
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use marline_kit::{Controller, Key, Queue, Runtime, Verdict, certs::SharedAuthority, lean::LeanCache};
+use marline_kit::{
+    Availability, Controller, Key, Next, Queue, Reason, Runtime, Verdict, certs::SharedAuthority,
+    lean::LeanCache,
+};
 use marline_xds::{Validity, Xds};
 use parking_lot::Mutex;
 use tokio::{
@@ -41,13 +46,15 @@ use self::{
 };
 use crate::{
     envoys::PodSettings,
-    model::Reference,
+    model::{Reference, gateway_of},
     planner::{Effects, Planner},
     source::{Input, Observed},
 };
 
 /// Enough to hide the API server's latency, and too few to crowd others out.
 const CONCURRENT_WRITES: usize = 8;
+/// No watch shows when someone else's object gives up a name.
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
 
 /// What the controller is given.
 pub struct Settings {
@@ -103,7 +110,13 @@ impl Shared {
         let fleets = effects.fleets.iter().cloned().map(Target::Fleet);
         let sets = effects.sets.iter().cloned().map(Target::Set);
         let ledgers = effects.ledgers.iter().cloned().map(Target::Ledger);
-        ledgers.chain(services).chain(fleets).chain(sets).for_each(|target| self.to_publish.add(target));
+        let others = effects.gateway_api.iter().cloned().map(Target::GatewayApi);
+        ledgers
+            .chain(services)
+            .chain(fleets)
+            .chain(sets)
+            .chain(others)
+            .for_each(|target| self.to_publish.add(target));
     }
 
     /// Waits until every change that is queued has been planned and is with xDS.
@@ -113,11 +126,32 @@ impl Shared {
         self.flushed.subscribe().wait_for(|&last| last >= number).await.ok();
     }
 
+    /// Whether what the plan lacks of Gateway API can be taken for gone.
+    fn knows_gateways(&self) -> bool {
+        let stores = &self.observed.gateway;
+        let is_synced =
+            [stores.classes.availability(), stores.gateways.availability()] == [Availability::Synced; 2];
+        is_synced && self.term.borrow().leads_since.is_some()
+    }
+
+    fn obstacles_of(&self, fleet: &Key) -> Vec<Verdict> {
+        self.obstacles.lock().get(fleet).map(|all| all.values().cloned().collect()).unwrap_or_default()
+    }
+
+    /// Reports on a fleet that the name of something which marline makes for it is taken.
+    fn report_taken(&self, fleet: &Key, part: Part, object: impl Display) -> Next {
+        let owner = if gateway_of(fleet).is_some() { "Gateway" } else { "fleet" };
+        let message = format!("{object} exists and is not marline's: delete it, or rename the {owner}");
+        self.report(fleet, part, Some(Verdict::stalled(Reason::FieldContested, message)));
+        Next::After(LOOK_AGAIN)
+    }
+
     fn report(&self, fleet: &Key, part: Part, obstacle: Option<Verdict>) {
         let mut all = self.obstacles.lock();
         let mut own = all.remove(fleet).unwrap_or_default();
         if own.remove(&part) != obstacle {
-            self.to_publish.add(Target::Fleet(fleet.clone()));
+            self.to_publish
+                .add(gateway_of(fleet).map_or_else(|| Target::Fleet(fleet.clone()), Target::GatewayApi));
         }
         own.extend(obstacle.map(|it| (part, it)));
         all.extend((!own.is_empty()).then(|| (fleet.clone(), own)));
@@ -140,8 +174,11 @@ pub fn spawn(runtime: &Runtime, settings: Settings) {
     publish.depends_on(&observed.slices);
     publish.depends_on(&observed.namespaces);
     publish.depends_on(&observed.ledgers);
-    credentials.depends_on(&observed.fleets);
-    envoys.depends_on(&observed.fleets);
+    watches::depend_on_gateway_api(&mut publish, &observed.gateway);
+    for controller in [&mut credentials, &mut envoys] {
+        controller.depends_on(&observed.fleets);
+        watches::depend_on_gateway_api(controller, &observed.gateway);
+    }
     let shared = Arc::new(Shared {
         planner: RwLock::new(Planner::new(observed.clone())),
         observed,

@@ -15,7 +15,7 @@ use tokio::time::timeout;
 use super::{Shared, program::Work};
 use crate::{
     model::Port,
-    source::Input,
+    source::{Input, ports_of},
     status::{PortTrouble, with_ports},
 };
 
@@ -57,7 +57,7 @@ impl PortWriter {
             self.note(service, PortTrouble::default()).await;
             return Written::Nothing { retry: None };
         };
-        let present = service.spec.as_ref().and_then(|spec| spec.ports.as_deref()).unwrap_or_default();
+        let present = ports_of(service);
         if self.left.lock().get(&key) == Some(&ours(present)) {
             self.keeper.confirm(service);
         }
@@ -134,7 +134,9 @@ impl PortWriter {
     }
 
     async fn note(&self, service: &Service, trouble: PortTrouble) {
-        self.shared.publish(&self.shared.planner.write().await.note_port_trouble(service, trouble));
+        if self.shared.planner.read().await.is_news(service, &trouble) {
+            self.shared.publish(&self.shared.planner.write().await.note_port_trouble(service, trouble));
+        }
     }
 }
 

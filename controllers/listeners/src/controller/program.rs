@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::{Shared, certificates::Certificates, pacing::Pacing};
 use crate::{
+    model::gateway_of,
     planner::{Role, Updates},
     source::Input,
 };
@@ -109,8 +110,8 @@ impl BatchReconciler for Programmer {
             self.per_fleet.iter().for_each(Queue::add_all);
         }
         flushed.send_modify(|last| *last = flush.unwrap_or_default().max(*last));
-        for fleet in inputs.iter().filter_map(|it| if let Input::Fleet(key) = it { Some(key) } else { None })
-        {
+        let edited = inputs.iter().filter_map(|it| if let Input::Fleet(key) = it { Some(key) } else { None });
+        for fleet in edited.chain(effects.fleets.iter().filter(|it| gateway_of(it).is_some())) {
             self.per_fleet.iter().for_each(|queue| queue.add(fleet.clone()));
         }
         self.shared.publish(&effects);

@@ -9,19 +9,20 @@ use marline_api::{
     listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, ListenerSetStatus, Reason},
 };
 use marline_kit::{
-    Error, Key, Next, Outcome, Patience, Reconciler, Runtime, StatusWriter, Verdict, is_paused,
+    Error, Key, Next, Outcome, Patience, Reconciler, Runtime, StatusWriter, Verdict, Writer, is_paused,
     lean::LeanCache,
 };
 
 use super::{
-    Shared,
+    Shared, gateway_status,
     ledger::LedgerWriter,
     ports::{PortWriter, Written},
     service_status::ServiceStatuses,
 };
 use crate::{
+    model::{Object, gateway_of},
     source::{Observed, SERVED, condition_of},
-    status::Answers,
+    status::{Answers, has_reason},
 };
 
 const MANAGER: &str = "marline-listeners";
@@ -52,6 +53,7 @@ pub enum Target {
     Service(Key),
     /// By its fleet.
     Ledger(Key),
+    GatewayApi(Object),
 }
 
 impl fmt::Display for Target {
@@ -61,12 +63,14 @@ impl fmt::Display for Target {
             Self::Set(key) => write!(f, "ListenerSet {key}"),
             Self::Service(key) => write!(f, "Service {key}"),
             Self::Ledger(key) => write!(f, "the claims on EnvoyFleet {key}"),
+            Self::GatewayApi(object) => object.fmt(f),
         }
     }
 }
 
 pub struct Publisher {
     shared: Arc<Shared>,
+    writer: Writer,
     ports: PortWriter,
     ledgers: LedgerWriter,
     fleets: StatusWriter<EnvoyFleet>,
@@ -100,6 +104,12 @@ impl Reconciler for Publisher {
         };
         let hold_back = |is_pending| self.pending.left(target, is_pending).map(Next::After);
         match target {
+            Target::Fleet(key) if gateway_of(key).is_some() => {
+                Ok(self.count_envoys(key, since.elapsed()).await.map_or(Next::OnChange, Next::After))
+            }
+            Target::GatewayApi(object) => {
+                gateway_status::write(&self.shared, &self.writer, object, hold_back).await
+            }
             Target::Fleet(key) => {
                 let grace = self.count_envoys(key, since.elapsed()).await;
                 let next = self.fleet(key, RECONNECT_GRACE.checked_sub(since.elapsed()), hold_back).await?;
@@ -119,6 +129,7 @@ impl Publisher {
         let writer = runtime.writer(MANAGER);
         Self {
             shared: shared.clone(),
+            writer: writer.clone(),
             ports: PortWriter::new(writer.clone(), shared),
             fleets: StatusWriter::new(writer.clone(), &shared.observed.fleets)
                 .owning(&["AddressAssigned", "TlsSharded"]),
@@ -174,15 +185,13 @@ impl Publisher {
             return Ok(later);
         }
         self.sets.write(&set, &status).await?;
-        Ok(due.map_or(Next::OnChange, |due| {
-            Next::After(due.duration_since(now).unsigned_abs().min(LONGEST_TIMER))
-        }))
+        Ok(until(due, now))
     }
 
     /// Tells the tenants once a fleet has had no Envoy for a while. Returns how much of that while is left.
     async fn count_envoys(&self, key: &Key, as_leader: Duration) -> Option<Duration> {
-        let Shared { observed, planner, xds, .. } = &*self.shared;
-        let is_empty = observed.fleets.get(key).is_some() && Answers::report(xds, key).envoys == 0;
+        let Shared { planner, xds, .. } = &*self.shared;
+        let is_empty = planner.read().await.has_fleet(key) && Answers::report(xds, key).envoys == 0;
         let left = self.without_envoys.left(key, is_empty).max(NO_ENVOYS_GRACE.checked_sub(as_leader));
         let has_none = is_empty && left.is_none();
         if planner.read().await.has_no_envoys(key) != has_none {
@@ -197,13 +206,12 @@ impl Publisher {
         grace: Option<Duration>,
         hold_back: impl Fn(bool) -> Option<Next>,
     ) -> Outcome {
-        let Shared { observed, planner, xds, obstacles, .. } = &*self.shared;
+        let Shared { observed, planner, xds, .. } = &*self.shared;
         let Some(fleet) = observed.fleets.get(key) else {
             self.pending.forget(&Target::Fleet(key.clone()));
             return self.fleets.report_unreadable(key).await.map(|()| Next::OnChange);
         };
-        let obstacles =
-            obstacles.lock().get(key).map(|all| all.values().cloned().collect()).unwrap_or_default();
+        let obstacles = self.shared.obstacles_of(key);
         let Some(status) = planner.read().await.fleet_status(&fleet, xds, obstacles) else {
             return Ok(Next::OnChange);
         };
@@ -238,8 +246,8 @@ impl Publisher {
         if let Some(status) = status.filter(|_| !is_paused(&*service)) {
             let served = status.conditions.iter().flatten().find(|condition| condition.type_ == SERVED);
             // A rejection that an earlier leader heard stands while the Envoys find this one.
-            let was_refused = condition_of(&service, SERVED)
-                .is_some_and(|it| it.reason == <&str>::from(Reason::PortUnavailable));
+            let was_refused =
+                condition_of(&service, SERVED).is_some_and(|it| has_reason(it, Reason::PortUnavailable));
             let waits = served.is_some_and(is_pending);
             if let Some(later) =
                 grace.filter(|_| was_refused && waits).map(Next::After).or_else(|| hold_back(waits))
@@ -252,8 +260,12 @@ impl Publisher {
     }
 }
 
+pub fn until(due: Option<Timestamp>, now: Timestamp) -> Next {
+    due.map_or(Next::OnChange, |due| Next::After(due.duration_since(now).unsigned_abs().min(LONGEST_TIMER)))
+}
+
 pub fn is_pending(condition: &Condition) -> bool {
-    condition.reason == <&str>::from(Reason::Pending)
+    has_reason(condition, Reason::Pending)
 }
 
 /// Whether a status may differ from the last only because the Envoys have not all come back and answered.

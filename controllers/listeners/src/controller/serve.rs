@@ -21,7 +21,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::{Shared, Term, certificates::Certificates, program::Work};
+use super::{Shared, Term, certificates::Certificates, program::Work, watches::catch_up_with};
 
 /// How long an Envoy waits for this replica to catch up, before it is sent to try another.
 const CATCH_UP: Duration = Duration::from_secs(5);
@@ -96,6 +96,7 @@ fn gate(shared: Arc<Shared>, certificates: Certificates) -> Gate {
                 observed.slices.catch_up(),
                 observed.namespaces.catch_up(),
                 observed.ledgers.catch_up(),
+                catch_up_with(&observed.gateway),
                 secrets.catch_up(),
                 config_maps.catch_up(),
             );

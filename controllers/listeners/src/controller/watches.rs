@@ -1,15 +1,21 @@
 //! What is watched, how much of it is kept, and which change each event is.
 
-use std::sync::Arc;
+use std::{fmt::Display, hash::Hash, sync::Arc};
 
+use futures::{FutureExt, future::join_all};
 use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::api::ObjectMeta;
-use marline_kit::{Controller, PAUSED, Watch, essentials};
+use marline_api::foreign::gateway::Document;
+use marline_kit::{Controller, PAUSED, Store, Watch, Watched, essentials};
 
 use super::{Shared, program::Work, publish::Target};
-use crate::source::{
-    EndpointSlice, Input, LEDGER_LABEL, SERVICE_NAME, SOURCE_RANGES, changed_entries, claims_of_set,
-    fleet_of_ledger, held_class, service_of_fleet,
+use crate::{
+    model::{Kind, Object},
+    source::{
+        EndpointSlice, GatewayClaims, GatewayStores, Input, LEDGER_LABEL, MADE_FOR, SERVICE_NAME,
+        SOURCE_RANGES, changed_entries, claims_of_set, fleet_of_ledger, held_class, service_of_fleet,
+        with_store,
+    },
 };
 
 pub fn start(controller: &mut Controller<Work>, shared: &Arc<Shared>) {
@@ -61,6 +67,7 @@ pub fn start(controller: &mut Controller<Work>, shared: &Arc<Shared>) {
             changed_entries(change.old, change.new)
                 .into_iter()
                 .map(Input::Service)
+                .chain(GatewayClaims::changed(change.old, change.new).into_iter().map(Input::GatewayClaims))
                 .chain(existence)
                 .map(Work::Input)
         },
@@ -84,6 +91,67 @@ pub fn start(controller: &mut Controller<Work>, shared: &Arc<Shared>) {
                 .then(|| Work::Input(Input::Namespace(change.key.name.clone())))
         },
     );
+    watch_gateway_api(controller, shared);
+}
+
+/// Each kind is served if its CRD exists and marline has the rights.
+fn watch_gateway_api(controller: &mut Controller<Work>, shared: &Arc<Shared>) {
+    fn watch<K: Watched + AsRef<Document>>(
+        controller: &mut Controller<Work>,
+        shared: &Shared,
+        store: &Store<K>,
+        kind: Kind,
+    ) {
+        let to_publish = shared.to_publish.clone();
+        controller.watch(lean(store), move |change| {
+            let object = Object::new(kind, change.key.clone());
+            let is_edit = change.affects(|it| (&it.meta().uid, it.meta().generation));
+            if !is_edit {
+                to_publish.add(Target::GatewayApi(object.clone()));
+            }
+            is_edit.then(|| Work::Input(Input::Gateway(object)))
+        });
+    }
+
+    fn lean<K: Watched>(store: &Store<K>) -> Watch<K> {
+        Watch::new(store).if_permitted().trim(|mut object| {
+            let meta = std::mem::take(object.meta_mut());
+            *object.meta_mut() = ObjectMeta { generation: meta.generation, ..essentials(meta, |_| false) };
+            Some(object)
+        })
+    }
+
+    let stores = &shared.observed.gateway;
+    for kind in Kind::OF_GATEWAY_API {
+        with_store!(stores, kind, |store| watch(controller, shared, store, kind), ());
+    }
+    controller.watch(lean(&stores.grants), |change| {
+        change.key.namespace.clone().map(Input::Grants).map(Work::Input)
+    });
+    controller.watch(lean(&stores.profiles), |change| [Work::Input(Input::Profile(change.key.clone()))]);
+}
+
+pub fn depend_on_gateway_api<K: Clone + Eq + Hash + Display + Send + Sync + 'static>(
+    controller: &mut Controller<K>,
+    stores: &GatewayStores,
+) {
+    for kind in Kind::OF_GATEWAY_API {
+        with_store!(stores, kind, |store| controller.depends_on(store), ());
+    }
+    controller.depends_on(&stores.grants);
+    controller.depends_on(&stores.profiles);
+}
+
+/// Waits until the stores have all that the API server has now.
+pub async fn catch_up_with(stores: &GatewayStores) {
+    async fn one<K>(store: &Store<K>) {
+        if !store.is_missing() {
+            store.catch_up().await;
+        }
+    }
+    let all = Kind::OF_GATEWAY_API
+        .map(|kind| with_store!(stores, kind, |store| one(store).boxed(), async {}.boxed()));
+    tokio::join!(join_all(all), one(&stores.grants), one(&stores.profiles));
 }
 
 /// While one of the two CRDs is missing nothing is planned, and the other kind's statuses must say so.
@@ -103,7 +171,7 @@ fn compact<K: Clone>(object: &K) -> K {
 }
 
 fn trim_service(mut service: Service) -> Service {
-    service.metadata = essentials(service.metadata, |key| [PAUSED, SOURCE_RANGES].contains(&key));
+    service.metadata = essentials(service.metadata, |key| [PAUSED, SOURCE_RANGES, MADE_FOR].contains(&key));
     if let Some(spec) = &mut service.spec {
         (spec.selector, spec.ip_family_policy, spec.internal_traffic_policy) = (None, None, None);
     }

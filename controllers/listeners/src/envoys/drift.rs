@@ -1,7 +1,7 @@
 //! From a manifest to the merge patch that brings a stored object in line with it.
 //!
 //! What others add stays: the API server's defaults, a cloud's annotations, an autoscaler's replicas, and the
-//! ports that marline itself adds to a Service.
+//! ports that marline itself adds to a fleet's Service.
 
 use std::collections::BTreeMap;
 
@@ -12,8 +12,16 @@ use serde_json::{Value, json};
 const HASH: &str = "marline.dev/spec-hash";
 /// The keys of the annotations that came from the fleet, so that they can go again.
 const COPIED: &str = "marline.dev/copied-annotations";
+const COPIED_LABELS: &str = "marline.dev/copied-labels";
 
-pub(super) fn mark(annotations: &mut BTreeMap<String, String>, spec: &Value) {
+pub(super) fn mark(
+    annotations: &mut BTreeMap<String, String>,
+    labels: &BTreeMap<String, String>,
+    spec: &Value,
+) {
+    if !labels.is_empty() {
+        annotations.insert(COPIED_LABELS.into(), labels.keys().cloned().collect::<Vec<_>>().join(" "));
+    }
     let copied = annotations.keys().cloned().collect::<Vec<_>>().join(" ");
     annotations.insert(HASH.into(), ShortHash::of(&format!("{copied} {spec}")).to_string());
     annotations.extend((!copied.is_empty()).then(|| (COPIED.into(), copied)));
@@ -25,7 +33,11 @@ pub(crate) fn patch(stored: &Value, mut wanted: Value) -> Option<Value> {
         (stored["spec"]["ports"].as_array(), wanted["spec"]["ports"].as_array())
     {
         let missing = shared.iter().filter(|it| ports.iter().all(|port| port["name"] != it["name"]));
-        let repaired = ports.iter().map(|port| {
+        // A Gateway's Service has no port but those of its manifest.
+        let is_a_fleets = shared.iter().any(|it| it["name"] == "http");
+        let kept =
+            ports.iter().filter(|port| is_a_fleets || shared.iter().any(|it| it["name"] == port["name"]));
+        let repaired = kept.map(|port| {
             let mut port = port.clone();
             shared
                 .iter()
@@ -39,9 +51,11 @@ pub(crate) fn patch(stored: &Value, mut wanted: Value) -> Option<Value> {
     if contains(stored, &patch) {
         return None;
     }
-    let copied = stored["metadata"]["annotations"][COPIED].as_str().unwrap_or_default();
-    for key in copied.split_whitespace().chain([COPIED]) {
-        patch["metadata"]["annotations"].as_object_mut()?.entry(key).or_insert(Value::Null);
+    let copied =
+        |list| stored["metadata"]["annotations"][list].as_str().unwrap_or_default().split_whitespace();
+    let annotations = copied(COPIED).chain([COPIED]).map(|key| ("annotations", key));
+    for (map, key) in annotations.chain(copied(COPIED_LABELS).map(|key| ("labels", key))) {
+        patch["metadata"][map].as_object_mut()?.entry(key).or_insert(Value::Null);
     }
     for whole in ["template", "selector"] {
         if let Some(wanted) = patch["spec"].get_mut(whole) {

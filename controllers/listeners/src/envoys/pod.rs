@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use marline_api::listeners::{EnvoyFleet, Envoys, Image, Resources, Timeout};
-use marline_kit::Key;
+use marline_api::listeners::{Envoys, Image, Resources, Timeout};
 use marline_xds::XdsAddress;
 use serde_json::{Value, json};
 
-use super::{LABEL, selector};
+use super::{LABEL, Workload, credentials_of};
 
 pub(super) const HTTP_PORT: u16 = 10080;
 pub(super) const HTTPS_PORT: u16 = 10443;
@@ -26,18 +25,21 @@ pub struct PodSettings {
     pub xds_address: XdsAddress,
 }
 
-pub(super) fn template(fleet: &EnvoyFleet, envoys: &Envoys, settings: &PodSettings) -> Value {
+pub(super) fn template(workload: &Workload, settings: &PodSettings) -> Value {
+    let envoys = &workload.envoys;
     let mut labels = json!({"app.kubernetes.io/name": "marline-envoy"});
+    json_patch::merge(&mut labels, &json!(workload.labels));
     json_patch::merge(&mut labels, &json!(envoys.pod_labels));
-    labels[LABEL] = fleet.service_name().into();
+    labels[LABEL] = workload.key.name.clone().into();
     let mut annotations = json!({"kubectl.kubernetes.io/default-container": "envoy"});
+    json_patch::merge(&mut annotations, &json!(workload.annotations));
     json_patch::merge(&mut annotations, &json!(envoys.pod_annotations));
     let mut nodes = json!({"kubernetes.io/os": "linux"});
     json_patch::merge(&mut nodes, &json!(envoys.node_selector));
     let over_nodes = json!([{"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway"}]);
     let mut spread = envoys.topology_spread_constraints.as_ref().map_or(over_nodes, |it| json!(it));
     for constraint in spread.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-        constraint.entry("labelSelector").or_insert_with(|| json!({"matchLabels": selector(fleet)}));
+        constraint.entry("labelSelector").or_insert_with(|| json!({"matchLabels": workload.selector()}));
     }
     let seconds = envoys.drain_time.as_ref().map_or(DRAIN_TIME, Timeout::duration).as_secs();
     let drain = json!({"args": ["envoy-drain", "--admin-socket=/config/admin.sock", "--delay=5s", "--handover=15s", format!("--timeout={seconds}s")]});
@@ -57,13 +59,13 @@ pub(super) fn template(fleet: &EnvoyFleet, envoys: &Envoys, settings: &PodSettin
         },
         // Envoy drops every connection on SIGTERM. As a sidecar it gets that only after `drain` has ended.
         "initContainers": [
-            container("bootstrap", &settings.self_image, &bootstrap(fleet, settings)),
+            container("bootstrap", &settings.self_image, &bootstrap(workload, settings)),
             container("envoy", envoys.image.as_ref().unwrap_or(&settings.envoy_image), &envoy(envoys)),
         ],
         "containers": [container("drain", &settings.self_image, &drain)],
         "volumes": [
             {"name": "config", "emptyDir": {}},
-            {"name": "certs", "secret": {"secretName": format!("{}-xds", Key::of(fleet).name)}},
+            {"name": "certs", "secret": {"secretName": credentials_of(&workload.fleet).name}},
         ],
     });
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
@@ -82,11 +84,11 @@ fn container(name: &str, image: &Image, fields: &Value) -> Value {
     container
 }
 
-fn bootstrap(fleet: &EnvoyFleet, settings: &PodSettings) -> Value {
+fn bootstrap(workload: &Workload, settings: &PodSettings) -> Value {
     json!({
         "args": [
             "envoy-bootstrap",
-            format!("--fleet={}", Key::of(fleet)),
+            format!("--fleet={}", workload.fleet),
             format!("--xds-address={}", settings.xds_address),
             "--cert-dir=/certs",
             "--sds-dir=/config",

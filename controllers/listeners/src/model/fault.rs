@@ -7,7 +7,7 @@ use marline_api::listeners::{Hostname, Protocol, Transport};
 use marline_kit::Key;
 use marline_xds::{Cause, SecretError};
 
-use super::{Object, Origin, Port, Reference};
+use super::{GatewayProblem, Object, Origin, Port, Reference};
 
 /// A problem, at the field to which it is due.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -93,6 +93,7 @@ pub enum Problem {
     },
     Backend(Arc<Key>, BackendProblem),
     Certificate(Reference, CertificateProblem),
+    Gateway(GatewayProblem),
 }
 
 /// What no grant covers.
@@ -110,6 +111,17 @@ pub enum Rival {
     Sibling(Box<str>),
     Neighbour(Object),
     AnotherNamespace,
+}
+
+impl Rival {
+    /// How `rival` is named to `victim`.
+    pub(crate) fn of(rival: &Object, victim: &Object) -> Self {
+        if rival.namespace() == victim.namespace() {
+            Self::Neighbour(rival.clone())
+        } else {
+            Self::AnotherNamespace
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -14,9 +14,20 @@ use marline_api::{
 use marline_kit::Key;
 use marline_xds::model::Traffic;
 
-use super::{Port, Problem};
+use super::{Kind, Object, Port, Problem};
 
 pub(crate) type FleetKey = Arc<Key>;
+
+/// The key of a Gateway's own Envoys, which is also their identity. No EnvoyFleet has a colon in its name.
+pub(crate) fn own_key(gateway: &Key, uid: &str) -> Key {
+    Key { name: format!("Gateway:{}:{uid}", gateway.name), ..gateway.clone() }
+}
+
+/// The Gateway whose own Envoys these are.
+pub(crate) fn gateway_of(fleet: &Key) -> Option<Object> {
+    let (name, _) = fleet.name.strip_prefix("Gateway:")?.split_once(':')?;
+    Some(Object::new(Kind::Gateway, Key { name: name.into(), ..fleet.clone() }))
+}
 
 /// A fleet's settings, joined with the ports that its owner put on its Service. The ports that marline adds are
 /// left out, so that adding one replans nobody.
@@ -42,6 +53,11 @@ pub(crate) struct Fleet {
 }
 
 impl Fleet {
+    /// Whether it serves one Gateway alone.
+    pub fn is_own(&self) -> bool {
+        gateway_of(&self.key).is_some()
+    }
+
     pub fn is_shared(&self, port: Port) -> bool {
         self.shared().any(|mapping| mapping.port == port)
     }

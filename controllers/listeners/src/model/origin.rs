@@ -11,6 +11,41 @@ pub enum Kind {
     EnvoyFleet,
     ListenerSet,
     Service,
+    EnvoyProfile,
+    GatewayClass,
+    Gateway,
+    #[strum(serialize = "ListenerSet")]
+    GatewayListenerSet,
+    HTTPRoute,
+    GRPCRoute,
+    TLSRoute,
+    TCPRoute,
+    UDPRoute,
+    BackendTLSPolicy,
+}
+
+impl Kind {
+    /// Those of Gateway API that have a status.
+    pub const OF_GATEWAY_API: [Self; 9] = [
+        Self::GatewayClass,
+        Self::Gateway,
+        Self::GatewayListenerSet,
+        Self::HTTPRoute,
+        Self::GRPCRoute,
+        Self::TLSRoute,
+        Self::TCPRoute,
+        Self::UDPRoute,
+        Self::BackendTLSPolicy,
+    ];
+
+    /// Whether it is one of Gateway API's five kinds of route.
+    pub fn is_route(self) -> bool {
+        self.routes_requests() || matches!(self, Self::TLSRoute | Self::TCPRoute | Self::UDPRoute)
+    }
+
+    pub(crate) fn routes_requests(self) -> bool {
+        matches!(self, Self::HTTPRoute | Self::GRPCRoute)
+    }
 }
 
 /// An object in the cluster. Clones share its name.
@@ -71,6 +106,13 @@ pub struct Field {
     path: &'static str,
     indexes: [u16; 3],
     leaf: &'static str,
+}
+
+impl Field {
+    /// The first of its indexes.
+    pub(crate) fn index(self) -> usize {
+        self.indexes[0].into()
+    }
 }
 
 impl fmt::Display for Field {

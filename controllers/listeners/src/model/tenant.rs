@@ -4,9 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use ipnet::IpNet;
 use marline_api::listeners::{Hostname, Protocol};
-use marline_kit::Key;
+use serde::{Deserialize, Serialize};
 
-use super::{Fault, FleetKey, Object, Origin, Port, Reference};
+use super::{
+    ClientCertificate, Fault, FleetKey, GatewayListener, GatewayTenant, Object, Origin, Port, Reference, Rule,
+};
 
 /// Unique among all listeners. It also names the listener's part of Envoy's configuration.
 pub(crate) type ListenerId = Arc<str>;
@@ -17,7 +19,7 @@ pub(crate) struct Tenant {
     pub uid: Option<String>,
     /// In seconds. An object that has not been created yet is the youngest.
     pub created: i64,
-    /// `None` for a Service whose class no fleet has.
+    /// `None` for a Service whose class no fleet has, and for a ListenerSet that its Gateway does not take.
     pub fleet: Option<FleetKey>,
     /// The field that chooses the fleet.
     pub fleet_origin: Origin,
@@ -26,6 +28,14 @@ pub(crate) struct Tenant {
     pub serving: Serving,
     /// Whether its listeners share their restrictions, so that one which cannot be honoured closes them all.
     pub closes_whole: bool,
+    pub gateway: Option<Box<GatewayTenant>>,
+}
+
+impl Tenant {
+    /// The namespace that grants judge.
+    pub fn namespace(&self) -> &str {
+        self.gateway.as_ref().map_or(&self.object, |it| &it.gateway).namespace()
+    }
 }
 
 /// Whether a tenant may be served in part.
@@ -52,6 +62,7 @@ pub(crate) struct Listener {
     pub idle_timeout: Option<Duration>,
     pub allowed_sources: Option<Arc<[IpNet]>>,
     pub sends_proxy_protocol: bool,
+    pub gateway: Option<Box<GatewayListener>>,
 }
 
 impl Listener {
@@ -63,15 +74,32 @@ impl Listener {
         matches!(self.protocol, Protocol::Http | Protocol::Https)
     }
 
+    /// The namespace that holds its hostname.
+    pub fn namespace(&self) -> &str {
+        self.gateway.as_ref().map_or(self.origin.object.namespace(), |it| &it.namespace)
+    }
+
     pub fn references(&self) -> impl Iterator<Item = &Reference> {
-        self.tls.iter().flat_map(|tls| std::iter::once(&tls.certificate).chain(&tls.client_cas))
+        let for_backends = self.gateway.iter().filter_map(|it| match &it.client_certificate {
+            ClientCertificate::Secret(reference) => Some(reference),
+            ClientCertificate::None | ClientCertificate::Refused(_) => None,
+        });
+        self.tls.iter().flat_map(Tls::references).chain(for_backends)
     }
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Tls {
-    pub certificate: Reference,
-    pub client_cas: Option<Reference>,
+    pub certificates: Box<[Reference]>,
+    /// If clients are asked for a certificate. With none of these, nobody is served.
+    pub client_cas: Option<Box<[Reference]>>,
+    pub accepts_any_client: bool,
+}
+
+impl Tls {
+    pub fn references(&self) -> impl Iterator<Item = &Reference> {
+        self.certificates.iter().chain(self.client_cas.iter().flatten())
+    }
 }
 
 /// Rules that ask to be attached to a listener.
@@ -82,32 +110,8 @@ pub(crate) struct Route {
     pub rules: Box<[Arc<Rule>]>,
 }
 
-/// Where some of a listener's traffic goes. A stream has one rule, for all of it.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Rule {
-    pub origin: Origin,
-    pub path_prefix: Box<str>,
-    pub permit_insecure: bool,
-    pub timeout: Option<Duration>,
-    pub backends: Box<[Backend]>,
-}
-
-impl Rule {
-    pub fn for_stream(origin: Origin, backends: Box<[Backend]>) -> Self {
-        Self { origin, path_prefix: Box::default(), permit_insecure: false, timeout: None, backends }
-    }
-}
-
-#[derive(Debug, PartialEq)]
-pub(crate) struct Backend {
-    pub origin: Origin,
-    pub service: Arc<Key>,
-    pub port: u16,
-    pub weight: u32,
-}
-
 /// What a listener holds, and keeps against any rival for as long as it asks for it and is granted it.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Claim {
     pub hostname: Option<Hostname>,
     pub port: Option<(u16, Protocol)>,

@@ -57,14 +57,18 @@ impl Planner {
                 .into_iter()
                 .for_each(|it| self.jobs.add(Job::Backend(it)));
 
-            let [old, new] = [old, new].map(|it| it.filter(|it| it.port.is_some()));
-            let [before, now] =
-                [old, new].map(|it| it.into_iter().flat_map(|it| it.listener.references()).cloned());
+            let [before, now] = [old, new].map(|it| {
+                it.filter(|it| it.has_certificates_read())
+                    .into_iter()
+                    .flat_map(|it| it.listener.references())
+                    .cloned()
+            });
             self.to_read.extend(self.reference_uses.replace(before, now));
 
+            let [old, new] = [old, new].map(|it| it.filter(|it| it.port.is_some()));
             let [before, now] = [old, new].map(|it| {
                 it.filter(|it| takes_flow_share(&it.listener))
-                    .map(|it| (it.fleet.clone(), it.listener.origin.object.namespace().into()))
+                    .map(|it| (it.fleet.clone(), it.listener.namespace().into()))
             });
             self.udp_listeners.replace(before.clone(), now.clone());
             for share in before.into_iter().chain(now) {
@@ -84,5 +88,7 @@ impl Planner {
 }
 
 fn backends(attachment: Option<&Attachment>) -> impl Iterator<Item = Arc<BackendId>> {
-    attachment.into_iter().flat_map(|it| it.backends().map(|backend| BackendId::of(it, backend).into()))
+    attachment
+        .into_iter()
+        .flat_map(|it| it.backends().map(|backend| BackendId::of(&it.upstream(), backend).into()))
 }

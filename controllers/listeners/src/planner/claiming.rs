@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, mem};
 
+use marline_kit::Key;
+
 use super::{Job, Planner, Role};
 use crate::{
     claims::{self, Contention, Decided, Request, Wanted},
@@ -96,6 +98,7 @@ impl Planner {
         }
         self.effects.services.extend(self.fleet_records.get(key).map(|it| it.service.clone()));
         let Some(Ok(fleet)) = self.fleets.get(key) else { return };
+        self.effects.fleets.extend(fleet.is_own().then(|| Key::clone(key)));
         let requests: Vec<_> = rivals.iter().filter_map(|it| self.requests.get(it)).collect();
         let decide = |(request, decisions): (&&Request, Vec<_>)| Decided {
             tenant: request.tenant.clone(),

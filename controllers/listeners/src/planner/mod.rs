@@ -20,9 +20,12 @@
 
 mod attaching;
 mod claiming;
+mod gateway_views;
+mod gateway_writes;
 mod output;
 mod reading;
 mod resolving;
+mod routing;
 #[cfg(test)]
 mod tests;
 mod translating;
@@ -38,15 +41,20 @@ use std::{
 use marline_kit::{Key, lean::Record};
 use marline_xds::UpstreamProtocol;
 
+pub(crate) use self::gateway_writes::OwnEnvoys;
 pub use self::output::{Effects, Output, Updates};
-use self::{claiming::Contest, reading::FleetRecord};
+use self::{
+    claiming::Contest,
+    reading::FleetRecord,
+    routing::{Attached, Members},
+};
 use crate::{
-    attach::Attachment,
+    attach::{Attachment, Bound, HostId},
     claims::{Decided, Request},
     incremental::{Facts, Jobs, Reads, Uses},
     model::{
         Addresses, Fault, Fleet, FleetKey, Kind, ListenerId, Object, OpenPort, Port, Problem, Reference,
-        Tenant,
+        Tenant, TlsPolicy,
     },
     resolve::{BackendId, Checked, ServiceIndex},
     source::{self, Input, Observed, Revision},
@@ -70,9 +78,11 @@ enum Job {
     Admit(Object),
     Arbitrate(FleetKey),
     Attach(Object),
+    Policy(Object),
+    Route(Object),
     Backend(Arc<BackendId>),
-    Fragment(ListenerId),
-    StreamEndpoints(ListenerId),
+    Fragment(HostId),
+    StreamEndpoints(HostId),
     FleetFragment(FleetKey),
     Status(Object),
 }
@@ -105,6 +115,23 @@ pub struct Planner {
     udp_listeners: Uses<Share>,
     flow_shares: Facts<Share, u32>,
     tls_hosts: Uses<FleetKey>,
+
+    policies: Facts<Object, Arc<TlsPolicy>>,
+    /// By Service, the oldest first.
+    policies_of: Facts<Key, Vec<Arc<TlsPolicy>>>,
+    /// Each policy with each ancestor, and the same by policy.
+    ancestries: Uses<(Object, Object)>,
+    ancestors: Facts<Object, BTreeSet<Object>>,
+    routes: Facts<Object, Arc<Bound>>,
+    members: Facts<HostId, Members>,
+    attached_routes: Facts<ListenerId, Attached>,
+    /// The routes that nothing reaches on a host, each with one that goes before it.
+    outranked: Facts<HostId, HashMap<Object, Object>>,
+    /// The fleet of each host that is not a listener's own, and whether it is one of HTTP.
+    placed: HashMap<HostId, (FleetKey, bool)>,
+    /// The Gateway of each ListenerSet that is attached, and how many each Gateway has.
+    set_parents: HashMap<Object, Object>,
+    attached_sets: Facts<Object, u32>,
 
     backend_uses: Uses<Arc<BackendId>>,
     services: ServiceIndex,
@@ -143,6 +170,17 @@ impl Planner {
             udp_listeners: Uses::default(),
             flow_shares: Facts::new("flow share"),
             tls_hosts: Uses::default(),
+            policies: Facts::new("policy"),
+            policies_of: Facts::new("policies of"),
+            ancestries: Uses::default(),
+            ancestors: Facts::new("ancestors"),
+            routes: Facts::new("route"),
+            members: Facts::new("members"),
+            attached_routes: Facts::new("attached routes"),
+            outranked: Facts::new("outranked"),
+            placed: HashMap::new(),
+            set_parents: HashMap::new(),
+            attached_sets: Facts::new("attached sets"),
             backend_uses: Uses::default(),
             services: ServiceIndex::default(),
             protocols: Facts::new("protocol"),
@@ -162,7 +200,7 @@ impl Planner {
         // A fragment reads no store.
         self.jobs.repeat(|job| !matches!(job, Job::Fragment(_)));
         self.to_read.extend(self.certificates.keys().cloned());
-        let Observed { fleets, sets, services, ledgers, .. } = self.observed.clone();
+        let Observed { fleets, sets, services, ledgers, gateway, .. } = self.observed.clone();
         let kinds = [
             (fleets.keys(), Input::Fleet as fn(_) -> _),
             (sets.keys(), Input::Set),
@@ -172,6 +210,7 @@ impl Planner {
         kinds
             .into_iter()
             .flat_map(|(keys, input)| keys.into_iter().map(input))
+            .chain(gateway.objects().into_iter().map(Input::Gateway))
             .for_each(|input| self.changed(&input));
         // A new leader gives the Envoys time to find it.
         for fleet in self.without_envoys.keys().cloned().collect::<Vec<_>>() {
@@ -206,7 +245,26 @@ impl Planner {
             Input::Certificates(reference) if self.reference_uses.count(reference) > 0 => {
                 self.to_read.insert(reference.clone());
             }
-            Input::Certificates(_) | Input::SetClaims(_) | Input::Endpoints(_) | Input::Namespace(_) => {}
+            Input::Gateway(object) => {
+                if let Some(gateway) =
+                    self.observed.gateway.get(object).filter(|_| object.kind() == Kind::Gateway)
+                {
+                    self.jobs.add(Job::Fleet(source::own_fleet_key(&gateway.metadata)));
+                }
+                self.jobs.add(match object.kind() {
+                    Kind::GatewayClass => Job::Status(object.clone()),
+                    Kind::BackendTLSPolicy => Job::Policy(object.clone()),
+                    kind if kind.is_route() => Job::Route(object.clone()),
+                    _ => Job::Tenant(object.clone()),
+                });
+            }
+            Input::Certificates(_)
+            | Input::SetClaims(_)
+            | Input::GatewayClaims(_)
+            | Input::Grants(_)
+            | Input::Profile(_)
+            | Input::Endpoints(_)
+            | Input::Namespace(_) => {}
         }
     }
 
@@ -249,8 +307,10 @@ impl Planner {
                     false
                 }
                 Job::Attach(object) => self.attach(object, &reads, output),
+                Job::Policy(object) => self.read_policy(object, &reads),
+                Job::Route(object) => self.read_route(object, &reads),
                 Job::Backend(backend) => self.resolve_backend(backend, &reads, output),
-                Job::Fragment(id) => self.translate(id, &reads, output).is_some(),
+                Job::Fragment(id) => self.translate(id, &reads, output),
                 Job::StreamEndpoints(id) => self.resolve_stream(id, &reads, output).is_some(),
                 Job::FleetFragment(key) => self.translate_fleet(key, &reads, output),
                 Job::Status(object) => self.announce(object, &reads),
@@ -266,6 +326,10 @@ impl Planner {
 
     pub(crate) fn role(&self) -> Role {
         self.role
+    }
+
+    pub(crate) fn has_fleet(&self, fleet: &Key) -> bool {
+        self.fleet_records.contains_key(fleet)
     }
 
     pub(crate) fn has_no_envoys(&self, fleet: &Key) -> bool {

@@ -12,7 +12,7 @@ use marline_xds::{
 };
 
 use crate::{
-    model::{Kind, Object, Reference},
+    model::{Kind, Object, Reference, gateway_of},
     status::fleet_id,
 };
 
@@ -23,20 +23,28 @@ pub struct Effects {
     pub sets: BTreeSet<Key>,
     /// The Services whose ports or status may have.
     pub services: BTreeSet<Key>,
-    /// The EnvoyFleets whose status may have.
+    /// The EnvoyFleets whose status may have, and the fleets of single Gateways whose Envoys may.
     pub fleets: BTreeSet<Key>,
     /// The EnvoyFleets, present or not, whose ledger may have.
     pub ledgers: BTreeSet<Key>,
+    /// The objects of Gateway API whose status may have.
+    pub gateway_api: BTreeSet<Object>,
     /// The certificates that no listener names any longer.
     pub released: Vec<Reference>,
 }
 
 impl Effects {
+    /// A Gateway's own fleet has no ledger.
+    pub(super) fn record_claims_on(&mut self, fleet: &Key) {
+        self.ledgers.extend(gateway_of(fleet).is_none().then(|| fleet.clone()));
+    }
+
     pub(super) fn report_on(&mut self, object: &Object) {
         let keys = match object.kind() {
             Kind::ListenerSet => &mut self.sets,
             Kind::Service => &mut self.services,
             Kind::EnvoyFleet => &mut self.fleets,
+            _ => return self.gateway_api.extend([object.clone()]),
         };
         keys.insert(object.key().clone());
     }

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::Service;
+use marline_api::listeners::ExternalPorts;
 use marline_kit::Key;
 
 use super::{Job, Planner};
 use crate::{
     incremental::{Reads, Topic},
-    model::{FleetKey, Kind, Object, Port, Problem},
+    model::{Fault, Fleet, FleetKey, Kind, Object, Port, Problem, Tenant, gateway_of},
     source::{self, Revision},
 };
 
@@ -23,28 +25,86 @@ pub(super) struct FleetRecord {
     ports: Vec<Port>,
 }
 
+/// A fleet as it was read.
+struct Reading {
+    fleet: Result<Fleet, Fault>,
+    service: Option<Arc<Service>>,
+    external_ports: Option<ExternalPorts>,
+    record: FleetRecord,
+}
+
+impl FleetRecord {
+    fn new(revision: Revision, name: Key, service: Option<&Service>) -> Self {
+        Self {
+            revision,
+            service: name,
+            service_revision: service.map(|it| Revision::of(&it.metadata)),
+            topics: Vec::new(),
+            class_taken_by: None,
+            cloud_error: None,
+            ports: Vec::new(),
+        }
+    }
+}
+
 impl Planner {
     pub(super) fn read_fleet(&mut self, key: &FleetKey, reads: &Reads) -> bool {
         let objects = self.observed.reading(reads);
-        let object = objects.fleet(key);
-        let service = object.as_ref().and_then(|it| objects.service(&source::service_of_fleet(it)));
-        let fleet = object.as_ref().map(|it| source::fleet(objects, key, it));
-        let exposed = object.as_ref().zip(service.as_ref()).filter(|_| matches!(fleet, Some(Ok(_))));
-        let ports =
-            exposed.map(|(object, service)| source::open_ports(&object.spec, service)).unwrap_or_default();
-        let new = object.as_ref().map(|object| FleetRecord {
-            revision: Revision::of(&object.metadata),
-            service: source::service_of_fleet(object),
-            service_revision: service.as_ref().map(|it| Revision::of(&it.metadata)),
-            topics: source::topics_of_fleet(object),
-            class_taken_by: object
-                .spec
-                .load_balancer_class
-                .as_ref()
-                .and_then(|class| source::fleet_of_class(objects, class))
-                .filter(|it| it != &**key),
+        let (reading, lives) = if let Some(gateway) = gateway_of(key) {
+            // Its class may yet give it Envoys of its own.
+            let document =
+                objects.document(&gateway).filter(|it| source::own_fleet_key(&it.metadata) == *key);
+            let reading =
+                document.as_ref().zip(source::own_fleet(objects, key)).map(|(document, own)| Reading {
+                    record: FleetRecord::new(
+                        Revision::of(&document.metadata),
+                        source::own_name(gateway.key()),
+                        own.service.as_deref(),
+                    ),
+                    fleet: Ok(own.fleet),
+                    service: own.service,
+                    external_ports: None,
+                });
+            (reading, document.is_some())
+        } else {
+            let reading = objects.fleet(key).map(|object| {
+                let name = source::service_of_fleet(&object);
+                let (service, class) = (objects.service(&name), object.spec.load_balancer_class.as_ref());
+                let record = FleetRecord {
+                    topics: source::topics_of_fleet(&object),
+                    class_taken_by: class
+                        .and_then(|it| source::fleet_of_class(objects, it))
+                        .filter(|it| it != &**key),
+                    ..FleetRecord::new(Revision::of(&object.metadata), name, service.as_deref())
+                };
+                Reading {
+                    fleet: source::fleet(objects, key, &object),
+                    service,
+                    external_ports: object.spec.external_ports,
+                    record,
+                }
+            });
+            let lives = reading.is_some();
+            (reading, lives)
+        };
+        self.store_fleet(key, reading);
+        lives
+    }
+
+    fn store_fleet(&mut self, key: &FleetKey, reading: Option<Reading>) {
+        let exposed = reading
+            .as_ref()
+            .filter(|it| it.fleet.is_ok())
+            .and_then(|it| Some((it.external_ports, it.service.clone()?)));
+        let ports = exposed
+            .as_ref()
+            .map(|(declared, service)| source::open_ports(*declared, service))
+            .unwrap_or_default();
+        let (fleet, new) = reading.map(|it| (it.fleet, it.record)).unzip();
+        let new = new.map(|record| FleetRecord {
             cloud_error: ports.values().find_map(|it| it.error.clone()),
             ports: ports.keys().copied().collect(),
+            ..record
         });
         let (old, jobs) = (self.fleet_records.remove(key), &mut self.jobs);
 
@@ -54,7 +114,7 @@ impl Planner {
         for (port, open) in ports {
             self.open_ports.set((key.clone(), port), Some(open), jobs);
         }
-        self.addresses.set(key.clone(), exposed.map(|(_, service)| source::addresses(service)), jobs);
+        self.addresses.set(key.clone(), exposed.map(|(_, service)| source::addresses(&service)), jobs);
         self.fleets.set(key.clone(), fleet, jobs);
         if new.is_none() {
             self.port_trouble.set(key.clone(), None, jobs);
@@ -63,10 +123,9 @@ impl Planner {
             jobs.add(Job::FleetFragment(key.clone()));
         }
         self.effects.fleets.insert(Key::clone(key));
-        self.effects.ledgers.insert(Key::clone(key));
+        self.effects.record_claims_on(key);
         self.effects.services.extend(old.iter().chain(&new).map(|it| it.service.clone()));
         self.fleet_records.extend(new.map(|it| (key.clone(), it)));
-        object.is_some()
     }
 
     pub(super) fn read_tenant(&mut self, object: &Object, reads: &Reads) -> bool {
@@ -75,7 +134,10 @@ impl Planner {
         // A fleet may yet name another provider's class.
         let has_class = object.kind() == Kind::Service
             && objects.service(object.key()).is_some_and(|it| source::class_of(&it).is_some());
-        if object.kind() == Kind::Service {
+        // A class may yet be given to marline, and a Gateway to one of its classes.
+        let is_of_gateway_api = matches!(object.kind(), Kind::Gateway | Kind::GatewayListenerSet)
+            && objects.document(object).is_some();
+        if object.kind() != Kind::ListenerSet {
             let fleets = self
                 .tenants
                 .get(object)
@@ -83,9 +145,12 @@ impl Planner {
                 .into_iter()
                 .chain(&tenant)
                 .filter_map(|it| it.fleet.as_deref());
-            self.effects.ledgers.extend(fleets.cloned());
-            if tenant.as_ref().is_none_or(|it| it.fleet.is_none())
-                || self.tenants.get(object).is_some_and(|it| it.fleet.is_none())
+            fleets.for_each(|it| self.effects.record_claims_on(it));
+            let is_adrift = |it: &Tenant| {
+                it.fleet.is_none() || it.gateway.as_ref().is_some_and(|it| it.refusal.is_some())
+            };
+            if tenant.as_ref().is_none_or(is_adrift)
+                || self.tenants.get(object).is_some_and(|it| is_adrift(it))
             {
                 // It may have an entry from a fleet that is gone.
                 self.effects
@@ -104,6 +169,6 @@ impl Planner {
         }
         self.tenants.set(object.clone(), tenant.map(Arc::new), &mut self.jobs);
         self.effects.report_on(object);
-        revision.is_some() || has_class
+        revision.is_some() || has_class || is_of_gateway_api
     }
 }

@@ -1,17 +1,25 @@
 //! The jobs that find endpoints, and the record of the certificates that the caller read.
 
-use std::sync::Arc;
+use std::{
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    sync::Arc,
+};
 
+use marline_api::listeners::Protocol;
 use marline_kit::lean::Record;
 use marline_xds::{UpstreamProtocol, Validity};
 
 use super::{Output, Planner};
 use crate::{
+    attach::HostId,
     incremental::Reads,
-    model::{ListenerId, Problem, Reference},
-    resolve::{BackendId, Found, Payload, check, weigh},
+    model::{Problem, Reference},
+    resolve::{BackendId, Found, Resolved, check, weigh},
     xds::cluster_name,
 };
+
+/// Where the share of a UDPRoute's invalid backend goes, as Envoy's UDP proxy cannot drop one: its own discard port.
+const DISCARD: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 9);
 
 impl Planner {
     /// Its endpoints go straight to the output, so that one which comes and goes costs nothing for each route.
@@ -22,11 +30,9 @@ impl Planner {
         output: &mut impl Output,
     ) -> bool {
         let is_used = self.backend_uses.count(backend) > 0;
-        let fleet =
-            self.fleets.read(&backend.fleet, reads).and_then(|it| it.as_ref().ok()).filter(|_| is_used);
-        let mut resolved = fleet
-            .map(|fleet| self.services.resolve(self.observed.reading(reads), fleet, backend))
-            .unwrap_or_default();
+        let fleet = self.fleets.read(&backend.fleet, reads).and_then(|it| it.as_ref().ok());
+        let resolve = || self.services.resolve(self.observed.reading(reads), fleet, backend);
+        let mut resolved = is_used.then(resolve).unwrap_or_default();
         let problems: Box<[_]> = resolved
             .problems
             .drain(..)
@@ -39,7 +45,7 @@ impl Planner {
             &mut self.jobs,
         );
         self.protocols.set(backend.clone(), protocol, &mut self.jobs);
-        if backend.payload == Payload::Requests {
+        if backend.is_cluster() {
             output.endpoints(
                 &backend.fleet,
                 &cluster_name(backend),
@@ -51,21 +57,26 @@ impl Planner {
 
     pub(super) fn resolve_stream(
         &mut self,
-        id: &ListenerId,
+        id: &HostId,
         reads: &Reads,
         output: &mut impl Output,
     ) -> Option<()> {
-        let attachment = self.attachments.read(id, reads).filter(|it| !it.listener.is_http())?;
-        let fleet = self.fleets.read(&attachment.fleet, reads)?.as_ref().ok()?;
-        let backends = attachment.backends().filter(|it| attachment.is_open && it.weight > 0);
-        let resolved = backends.map(|it| {
-            (
-                self.services.resolve(self.observed.reading(reads), fleet, &BackendId::of(attachment, it)),
-                it.weight,
-            )
+        let mut services = std::mem::take(&mut self.services);
+        let host = self.host(id, reads).filter(|it| !it.attachment.listener.is_http())?;
+        let (attachment, upstream) = (host.attachment, host.attachment.upstream());
+        let fleet = self.usable_fleet(&attachment.fleet, reads)?;
+        let discards = attachment.listener.gateway.is_some() && attachment.listener.protocol == Protocol::Udp;
+        let backends = host.stream_backends().map(|it| (it, BackendId::of(&upstream, it)));
+        let resolved = backends.filter(|(_, id)| !id.is_cluster()).filter_map(|(it, id)| {
+            let resolved =
+                (!it.is_refused).then(|| services.resolve(self.observed.reading(reads), Some(fleet), &id));
+            let discarded =
+                || discards.then(|| Resolved { addresses: [DISCARD].into(), ..Resolved::default() });
+            Some((resolved.filter(|it| it.protocol.is_some()).or_else(discarded)?, it.weight))
         });
-        let endpoints = weigh(&resolved.filter(|(it, _)| it.protocol.is_some()).collect::<Vec<_>>());
+        let endpoints = weigh(&resolved.collect::<Vec<_>>());
         output.endpoints(&fleet.key, id, attachment.port.map(|_| (UpstreamProtocol::Plain, &endpoints)));
+        self.services = services;
         Some(())
     }
 

@@ -1,26 +1,45 @@
 //! The jobs that make Envoy's fragments.
 
-use marline_xds::{Termination, UpstreamProtocol};
+use std::sync::Arc;
 
-use super::{Output, Planner};
+use marline_xds::model::{Cluster, DownstreamTls};
+
+use super::{Job, Output, Planner};
 use crate::{
-    attach::Attachment,
+    attach::{Attachment, HostId, Upstream, outranked},
     incremental::Reads,
-    model::{Backend, FleetKey, ListenerId, Port},
+    model::{Backend, Fault, FleetKey, Port},
     resolve::{self, BackendId},
-    xds::{self, FLEET_FRAGMENT, Resolution},
+    xds::{self, FLEET_FRAGMENT, Resolution, cluster_name},
 };
 
 impl Planner {
-    pub(super) fn translate(&self, id: &ListenerId, reads: &Reads, output: &mut impl Output) -> Option<()> {
-        let attachment = self.attachments.read(id, reads)?;
-        let fleet = self.usable_fleet(&attachment.fleet, reads)?;
-        output.fragment(
-            &fleet.key,
-            id,
-            xds::fragment(fleet, attachment, &Reader { planner: self, attachment, reads }).as_ref(),
-        );
-        Some(())
+    pub(super) fn translate(&mut self, id: &HostId, reads: &Reads, output: &mut impl Output) -> bool {
+        let (mut place, mut rivals) = (None, None);
+        if let Some(host) = self.host(id, reads) {
+            let attachment = host.attachment;
+            if let Some(fleet) = self.usable_fleet(&attachment.fleet, reads) {
+                let reader = Reader { planner: self, attachment, upstream: attachment.upstream(), reads };
+                output.fragment(&fleet.key, id, xds::fragment(fleet, &host, &reader).as_ref());
+            }
+            // What is of a listener itself goes with its attachment.
+            place = (!host.is_own()).then(|| (attachment.fleet.clone(), attachment.listener.is_http()));
+            rivals = self.members.get(id).map(|_| outranked(&host.entries)).filter(|it| !it.is_empty());
+        }
+        self.outranked.set(id.clone(), rivals, &mut self.jobs);
+        if self.placed.get(id) != place.as_ref() {
+            if let Some((fleet, _)) = self.placed.remove(id) {
+                if place.as_ref().is_none_or(|(now, _)| *now != fleet) {
+                    output.fragment(&fleet, id, None);
+                }
+                output.endpoints(&fleet, id, None);
+            }
+            if place.as_ref().is_some_and(|(_, is_http)| !is_http) {
+                self.jobs.add(Job::StreamEndpoints(id.clone()));
+            }
+            self.placed.extend(place.map(|it| (id.clone(), it)));
+        }
+        self.members.get(id).is_some() || self.attachments.get(id).is_some()
     }
 
     pub(super) fn translate_fleet(&self, key: &FleetKey, reads: &Reads, output: &mut impl Output) -> bool {
@@ -34,21 +53,39 @@ impl Planner {
     fn external_port(&self, fleet: &FleetKey, port: Port, reads: &Reads) -> u16 {
         self.open_ports.read(&(fleet.clone(), port), reads).and_then(|it| it.external).unwrap_or(port.number)
     }
+
+    /// `None` for a backend that is to get no traffic at all, or an error if its TLS is why.
+    pub(super) fn cluster(
+        &self,
+        upstream: &Upstream,
+        backend: &Backend,
+        reads: &Reads,
+    ) -> Result<Option<Cluster>, Fault> {
+        let id = Arc::new(BackendId::of(upstream, backend));
+        let Some(&protocol) = self.protocols.read(&id, reads).filter(|_| !backend.is_refused) else {
+            return Ok(None);
+        };
+        let tls = backend.tls.as_ref().zip(upstream.identity.as_ref()).map(|(tls, identity)| {
+            resolve::upstream_tls(&backend.origin, tls, identity, |it: &_| self.certificates.read(it, reads))
+        });
+        Ok(Some(Cluster { tls: tls.transpose()?.map(Arc::new), ..Cluster::new(cluster_name(&id), protocol) }))
+    }
 }
 
 struct Reader<'a> {
     planner: &'a Planner,
     attachment: &'a Attachment,
+    upstream: Upstream,
     reads: &'a Reads,
 }
 
 impl Resolution for Reader<'_> {
-    fn protocol(&self, backend: &Backend) -> Option<UpstreamProtocol> {
-        self.planner.protocols.read(&BackendId::of(self.attachment, backend).into(), self.reads).copied()
+    fn cluster(&self, backend: &Backend) -> Option<Cluster> {
+        self.planner.cluster(&self.upstream, backend, self.reads).ok().flatten()
     }
 
-    fn termination(&self) -> Option<Termination> {
-        resolve::tls(&self.attachment.listener, |it| self.planner.certificates.read(it, self.reads))
+    fn termination(&self) -> Option<DownstreamTls> {
+        resolve::tls(&self.attachment.listener, |it: &_| self.planner.certificates.read(it, self.reads))
             .termination
     }
 
@@ -57,8 +94,7 @@ impl Resolution for Reader<'_> {
     }
 
     fn flow_share(&self) -> u32 {
-        let share =
-            (self.attachment.fleet.clone(), self.attachment.listener.origin.object.namespace().into());
+        let share = (self.attachment.fleet.clone(), self.attachment.listener.namespace().into());
         self.planner.flow_shares.read(&share, self.reads).copied().unwrap_or(1)
     }
 }

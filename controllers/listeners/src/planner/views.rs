@@ -14,15 +14,29 @@ use crate::{
 
 impl Planner {
     pub(super) fn announce(&mut self, object: &Object, reads: &Reads) -> bool {
-        let fleet = self.view(object, reads).map(|view| view.tenant.fleet.clone());
         self.effects.report_on(object);
-        self.effects.ledgers.extend(
-            fleet.iter().flatten().filter(|_| object.kind() == Kind::Service).map(|it| (**it).clone()),
-        );
-        fleet.is_some()
+        let fleet = self.decided.get(object).and_then(|it| it.tenant.fleet.clone());
+        fleet
+            .iter()
+            .filter(|_| object.kind() != Kind::ListenerSet)
+            .for_each(|it| self.effects.record_claims_on(it));
+        match object.kind() {
+            Kind::ListenerSet | Kind::Service => self.view(object, reads).is_some(),
+            _ => self.announce_gateway_api(object, reads),
+        }
     }
 
     pub(super) fn view(&self, object: &Object, reads: &Reads) -> Option<TenantView<'_>> {
+        self.view_of(object, reads, |_| true)
+    }
+
+    /// With only some of its listeners.
+    pub(super) fn view_of(
+        &self,
+        object: &Object,
+        reads: &Reads,
+        is_wanted: impl Fn(&Listener) -> bool,
+    ) -> Option<TenantView<'_>> {
         let decided = self.decided.read(object, reads)?;
         let (tenant, key) = (&*decided.tenant, decided.tenant.fleet.as_ref());
         Some(TenantView {
@@ -35,6 +49,7 @@ impl Planner {
                 .listeners
                 .iter()
                 .zip(&decided.decisions)
+                .filter(|(listener, _)| is_wanted(listener))
                 .map(|(listener, it)| self.listener_view(listener, it, reads))
                 .collect(),
         })
@@ -58,8 +73,9 @@ impl Planner {
                 .filter(|_| open.is_none())
                 .and_then(|(fleet, _)| self.port_trouble.read(fleet, reads)),
             permits_insecure: attachment.is_some_and(|it| it.rules.iter().any(|rule| rule.permit_insecure)),
-            tls: port
-                .map(|_| resolve::tls(listener, |it| self.certificates.read(it, reads)))
+            tls: attachment
+                .filter(|it| it.has_certificates_read())
+                .map(|_| resolve::tls(listener, |it: &_| self.certificates.read(it, reads)))
                 .unwrap_or_default(),
             faults: attachment.map(|it| self.faults_of_rules(it, reads)).unwrap_or_default(),
         }
@@ -73,7 +89,7 @@ impl Planner {
         for backend in backends.into_iter().filter(|it| seen.insert((&it.service, it.port, it.weight > 0))) {
             let problems = self
                 .backend_problems
-                .read(&Arc::new(BackendId::of(attachment, backend)), reads)
+                .read(&Arc::new(BackendId::of(&attachment.upstream(), backend)), reads)
                 .into_iter()
                 .flatten();
             let matters = |it: &&Arc<Problem>| {

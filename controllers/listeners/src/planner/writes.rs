@@ -117,7 +117,8 @@ impl Planner {
             };
             Some((name, serde_json::to_string(&claim).ok()?)).filter(|_| !claim.ports.is_empty())
         };
-        let entries: BTreeMap<_, _> = services.into_iter().filter_map(entry).collect();
+        let entries: BTreeMap<_, _> =
+            services.into_iter().filter_map(entry).chain(self.gateway_entries(fleet)).collect();
         (class.is_some() || !entries.is_empty()).then_some(entries)
     }
 
@@ -129,6 +130,12 @@ impl Planner {
 
     pub(crate) fn port_additions(&self, service: &Service, answers: &impl Answers) -> Vec<BTreeSet<Port>> {
         status::port_additions(service, &self.wanted_ports(service, answers).unwrap_or_default())
+    }
+
+    pub(crate) fn is_news(&self, service: &Service, trouble: &PortTrouble) -> bool {
+        let differs =
+            |key: FleetKey| self.port_trouble.get(&key).unwrap_or(&PortTrouble::default()) != trouble;
+        self.fleet_behind(service).ok().flatten().is_some_and(differs)
     }
 
     /// Records what keeps marline from writing a Service's ports, or that nothing does.
@@ -153,10 +160,12 @@ impl Planner {
         fragments: impl IntoIterator<Item = &'a FragmentId>,
     ) -> Effects {
         let mut effects = Effects { fleets: [fleet.clone()].into(), ..Effects::default() };
-        fragments
-            .into_iter()
-            .filter_map(|id| self.attachments.get(id))
-            .for_each(|it| effects.report_on(&it.listener.origin.object));
+        for id in fragments {
+            let listener = self.attachments.get(id).map(|it| &it.listener.origin.object);
+            let of_host = self.members.get(id).into_iter().flat_map(|it| &it.routes).map(|(route, _)| route);
+            let of_listener = self.attached_routes.get(id).into_iter().flat_map(|it| &it.routes);
+            listener.into_iter().chain(of_host).chain(of_listener).for_each(|it| effects.report_on(it));
+        }
         if !effects.services.is_empty() {
             effects.services.extend(self.fleet_records.get(fleet).map(|it| it.service.clone()));
             effects.ledgers.insert(fleet.clone());

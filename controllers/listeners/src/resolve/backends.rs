@@ -12,13 +12,17 @@ use marline_kit::Key;
 use marline_xds::{UpstreamProtocol, model::Endpoints};
 
 use crate::{
-    attach::Attachment,
-    model::{AddressFlaw, Backend, BackendProblem, Family, Fleet, FleetKey, Port},
+    attach::Upstream,
+    model::{
+        AddressFlaw, Backend, BackendProblem, BackendTls, ClientCertificate, Family, Fleet, FleetKey, Kind,
+        Port, Reference,
+    },
     source::{AddressType, EndpointSlice, Objects, Readiness, is_type, ports_of},
 };
 
-/// The values of `appProtocol` that mean HTTP/2 without TLS, and those that mean TLS.
+/// The values of `appProtocol` that mean HTTP/2 without TLS, HTTP/2 with it, and anything with it.
 const HTTP2: [&str; 4] = ["kubernetes.io/h2c", "h2c", "http2", "grpc"];
+const HTTP2_OVER_TLS: [&str; 2] = ["h2", "grpcs"];
 const OVER_TLS: [&str; 6] = ["kubernetes.io/wss", "wss", "https", "h2", "grpcs", "tls"];
 /// Lets a backend's weight be divided among its endpoints in whole numbers.
 const WEIGHT_SCALE: u32 = 10_000;
@@ -36,6 +40,8 @@ pub(crate) const METADATA: [IpAddr; 5] = [
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Payload {
     Requests,
+    /// Requests that need HTTP/2, whatever the port declares.
+    Calls,
     Stream(Transport),
 }
 
@@ -46,16 +52,31 @@ pub(crate) struct BackendId {
     pub port: u16,
     pub payload: Payload,
     pub fleet: FleetKey,
+    /// With the Secret that Envoy presents.
+    pub tls: Option<(Arc<BackendTls>, Option<Reference>)>,
 }
 
 impl BackendId {
-    pub fn of(Attachment { listener, fleet, .. }: &Attachment, backend: &Backend) -> Self {
-        let payload = if listener.is_http() {
-            Payload::Requests
-        } else {
-            Payload::Stream(listener.protocol.transport())
+    pub fn of(upstream: &Upstream, backend: &Backend) -> Self {
+        let is_grpc = backend.origin.object.kind() == Kind::GRPCRoute;
+        let payload =
+            upstream.stream.map_or(if is_grpc { Payload::Calls } else { Payload::Requests }, Payload::Stream);
+        let secret = |it: &ClientCertificate| {
+            if let ClientCertificate::Secret(it) = it { Some(it.clone()) } else { None }
         };
-        Self { service: backend.service.clone(), port: backend.port, payload, fleet: fleet.clone() }
+        let tls = backend.tls.clone().zip(upstream.identity.as_ref().map(secret));
+        Self {
+            service: backend.service.clone(),
+            port: backend.port,
+            payload,
+            fleet: upstream.fleet.clone(),
+            tls,
+        }
+    }
+
+    /// Whether it is a cluster. A stream's other backends are joined into one for their listener.
+    pub fn is_cluster(&self) -> bool {
+        self.tls.is_some() || !matches!(self.payload, Payload::Stream(_))
     }
 }
 
@@ -78,7 +99,7 @@ pub(crate) struct ServiceIndex {
 
 impl ServiceIndex {
     /// The endpoints of a backend that take traffic, less any that are refused.
-    pub fn resolve(&mut self, objects: Objects<'_>, fleet: &Fleet, backend: &BackendId) -> Resolved {
+    pub fn resolve(&mut self, objects: Objects<'_>, fleet: Option<&Fleet>, backend: &BackendId) -> Resolved {
         let refused = |problem| Resolved { problems: vec![problem], ..Resolved::default() };
         let Some(service) = objects.service(&backend.service) else {
             return refused(BackendProblem::Missing);
@@ -95,15 +116,16 @@ impl ServiceIndex {
         };
         let declared = entry.app_protocol.as_deref().unwrap_or_default();
         let speaks = |names: &[&str]| {
-            backend.payload == Payload::Requests && names.iter().any(|it| it.eq_ignore_ascii_case(declared))
+            !matches!(backend.payload, Payload::Stream(_))
+                && names.iter().any(|it| it.eq_ignore_ascii_case(declared))
         };
-        if speaks(&OVER_TLS) {
+        if speaks(&OVER_TLS) && backend.tls.is_none() {
             return refused(BackendProblem::ExpectsTls { port, app_protocol: declared.into() });
         }
         let mut resolved = self.endpoints(fleet, entry);
         if resolved.problems.is_empty() || !resolved.addresses.is_empty() {
-            resolved.protocol =
-                Some(if speaks(&HTTP2) { UpstreamProtocol::H2c } else { UpstreamProtocol::Plain });
+            let is_http2 = backend.payload == Payload::Calls || speaks(&HTTP2) || speaks(&HTTP2_OVER_TLS);
+            resolved.protocol = Some(if is_http2 { UpstreamProtocol::H2c } else { UpstreamProtocol::Plain });
             resolved
                 .problems
                 .extend(resolved.addresses.is_empty().then_some(BackendProblem::NoEndpoints(port)));
@@ -124,7 +146,7 @@ impl ServiceIndex {
         }
     }
 
-    fn endpoints(&self, fleet: &Fleet, port: &ServicePort) -> Resolved {
+    fn endpoints(&self, fleet: Option<&Fleet>, port: &ServicePort) -> Resolved {
         let all = self.slices.get(port.name.as_deref().unwrap_or_default()).map_or(&[][..], Vec::as_slice);
         let having =
             |readiness| all.iter().filter(move |(slice, _)| slice.addresses(readiness).next().is_some());
@@ -138,7 +160,7 @@ impl ServiceIndex {
         let mut resolved = Resolved::default();
         resolved.problems.extend(of_type(AddressType::Fqdn).next().map(|_| BackendProblem::FqdnSlice));
         // A dual-stack pod is in a slice of each family, and must not count twice.
-        let families = fleet.families.iter().chain(&Family::BOTH);
+        let families = fleet.into_iter().flat_map(|it| &it.families).chain(&Family::BOTH);
         let mut types =
             families.map(|&family| if family == Family::V4 { AddressType::IPv4 } else { AddressType::IPv6 });
         let mut refused = BTreeSet::new();
@@ -161,10 +183,12 @@ impl ServiceIndex {
 
 /// Weighs endpoints so that each backend gets its share, however many endpoints it has.
 pub(crate) fn weigh(backends: &[(Resolved, u32)]) -> Endpoints {
-    let mut weights = Endpoints::new();
+    // Envoy refuses weights whose sum passes 32 bits.
+    let total = backends.iter().fold(1, |sum: u32, (_, weight)| sum.saturating_add(*weight));
+    let (scale, mut weights) = (WEIGHT_SCALE.min(u32::MAX / 2 / total), Endpoints::new());
     for (backend, weight) in backends {
         let count = u32::try_from(backend.addresses.len()).unwrap_or(u32::MAX).max(1);
-        let each = if backends.len() == 1 { 1 } else { (weight.saturating_mul(WEIGHT_SCALE) / count).max(1) };
+        let each = if backends.len() == 1 { 1 } else { (weight.saturating_mul(scale) / count).max(1) };
         for address in &backend.addresses {
             let total: &mut u32 = weights.entry(*address).or_default();
             *total = total.saturating_add(each);
@@ -173,12 +197,12 @@ pub(crate) fn weigh(backends: &[(Resolved, u32)]) -> Endpoints {
     weights
 }
 
-fn allowed(fleet: &Fleet, address: &str) -> Result<IpAddr, AddressFlaw> {
+fn allowed(fleet: Option<&Fleet>, address: &str) -> Result<IpAddr, AddressFlaw> {
     let ip = address.parse::<IpAddr>().map_err(|_| AddressFlaw::NotAnAddress)?.to_canonical();
     if is_special(ip) {
         return Err(AddressFlaw::Special);
     }
-    match &fleet.backend_cidrs {
+    match fleet.and_then(|it| it.backend_cidrs.as_ref()) {
         Some(ranges) if !ranges.iter().any(|range| range.contains(ip)) => {
             Err(AddressFlaw::OutsideBackendCidrs)
         }

@@ -7,6 +7,6 @@ mod certificates;
 pub(crate) use self::backends::METADATA;
 pub use self::certificates::Found;
 pub(crate) use self::{
-    backends::{BackendId, Payload, ServiceIndex, weigh},
-    certificates::{Checked, Tls, check, tls},
+    backends::{BackendId, Payload, Resolved, ServiceIndex, weigh},
+    certificates::{Checked, Tls, authorities, check, client_certificate, tls, upstream_tls},
 };

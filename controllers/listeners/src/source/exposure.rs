@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use k8s_openapi::api::core::v1::{Service, ServicePort, ServiceSpec};
-use marline_api::listeners::{EnvoyFleetSpec, Reason, Transport};
+use marline_api::listeners::{ExternalPorts, Reason, Transport};
 
 use super::{PORTS_ERROR, condition_of, ingress, is_type};
 use crate::model::{Addresses, OpenPort, Port, Problem};
@@ -24,7 +24,7 @@ pub(crate) fn addresses(service: &Service) -> Addresses {
     Addresses { is_pending: is_balanced && all.is_empty(), all }
 }
 
-pub(crate) fn open_ports(fleet: &EnvoyFleetSpec, service: &Service) -> BTreeMap<Port, OpenPort> {
+pub(crate) fn open_ports(declared: Option<ExternalPorts>, service: &Service) -> BTreeMap<Port, OpenPort> {
     let mixed: &str = Reason::LoadBalancerMixedProtocolNotSupported.into();
     let listed = ingress(service).iter().rev().flat_map(|entry| entry.ports.iter().flatten());
     let errors: HashMap<_, _> =
@@ -40,7 +40,7 @@ pub(crate) fn open_ports(fleet: &EnvoyFleetSpec, service: &Service) -> BTreeMap<
         let error = error.map(|error| {
             Problem::CloudRefuses { port, error: error.into(), is_mixed: error.ends_with(mixed) }.into()
         });
-        Some((port, OpenPort { external: external_port(fleet, spec, entry), error }))
+        Some((port, OpenPort { external: external_port(declared, spec, entry), error }))
     };
     service
         .spec
@@ -52,11 +52,11 @@ pub(crate) fn open_ports(fleet: &EnvoyFleetSpec, service: &Service) -> BTreeMap<
 
 /// The port on which clients reach a port of the fleet's Service.
 pub(super) fn external_port(
-    fleet: &EnvoyFleetSpec,
+    declared: Option<ExternalPorts>,
     service: &ServiceSpec,
     port: &ServicePort,
 ) -> Option<u16> {
-    let declared = fleet.external_ports.unwrap_or_default();
+    let declared = declared.unwrap_or_default();
     let declared = match port.name.as_deref() {
         Some("http") => declared.http,
         Some("https") => declared.https,

@@ -6,9 +6,10 @@ use k8s_openapi::{
     api::core::v1::{ServicePort, ServiceSpec},
     apimachinery::pkg::util::intstr::IntOrString,
 };
+use kube::api::ObjectMeta;
 use marline_api::{
     Cidr,
-    listeners::{EnvoyFleet, LogFormat, Transport},
+    listeners::{EnvoyFleet, LogFormat, Traffic, Transport},
 };
 use marline_kit::{Index, Key};
 use marline_xds::model as xds;
@@ -18,6 +19,9 @@ use crate::{
     incremental::Topic,
     model::{Family, Fault, Fleet, FleetKey, Grant, Kind, Object, Port, PortMapping, Problem},
 };
+
+/// The annotation with the name of the fleet that an object was made for, which a label may be too short for.
+pub(crate) const MADE_FOR: &str = "marline.dev/fleet";
 
 const OF_SERVICE: Index<EnvoyFleet> =
     Index::new("service", |fleet| vec![service_of_fleet(fleet).to_string()]);
@@ -73,23 +77,22 @@ fn offer(objects: Objects<'_>, key: &FleetKey, fleet: &EnvoyFleet, service: &Ser
         may_add_ports: spec.add_ports && !owners().any(|port| port.name.as_deref().is_none_or(str::is_empty)),
         permits_insecure: spec.permit_insecure,
         backend_cidrs: spec.backend_cidrs.clone(),
-        external_https: named("https").and_then(|port| external_port(spec, service, port)),
-        families: service
-            .ip_families
-            .iter()
-            .flatten()
-            .map(|name| if name == "IPv6" { Family::V6 } else { Family::V4 })
-            .collect(),
+        external_https: named("https").and_then(|port| external_port(spec.external_ports, service, port)),
+        families: families(service).collect(),
         keeps_source_address: service.external_traffic_policy.as_deref() == Some("Local"),
-        traffic: Arc::new(traffic(key, fleet)),
+        traffic: Arc::new(traffic(key, spec.traffic.clone(), spec.envoys.is_some())),
     }
 }
 
-fn traffic(key: &Key, fleet: &EnvoyFleet) -> xds::Traffic {
-    let traffic = fleet.spec.traffic.clone().unwrap_or_default();
+pub(super) fn families(service: &ServiceSpec) -> impl Iterator<Item = Family> {
+    service.ip_families.iter().flatten().map(|name| if name == "IPv6" { Family::V6 } else { Family::V4 })
+}
+
+pub(super) fn traffic(key: &Key, traffic: Option<Traffic>, is_run_by_marline: bool) -> xds::Traffic {
+    let traffic = traffic.unwrap_or_default();
     let (proxies, networks) =
         (traffic.client_address.unwrap_or_default(), |all: &[Cidr]| all.iter().map(|it| it.net()).collect());
-    let by_default = if fleet.spec.envoys.is_some() { LogFormat::Json } else { LogFormat::Off };
+    let by_default = if is_run_by_marline { LogFormat::Json } else { LogFormat::Off };
     xds::Traffic {
         access_log: match traffic.access_log.map_or(by_default, |log| log.format) {
             LogFormat::Json => Some(xds::LogFormat::Json),
@@ -126,6 +129,11 @@ fn target(objects: Objects<'_>, fleet: &EnvoyFleet, port: &ServicePort) -> Optio
 
 pub(crate) fn service_of_fleet(fleet: &EnvoyFleet) -> Key {
     Key { name: fleet.service_name().into(), ..Key::of(fleet) }
+}
+
+/// The fleet that marline made an object for.
+pub(crate) fn made_for(meta: &ObjectMeta) -> Option<Key> {
+    Some(Key::namespaced(meta.namespace.as_deref()?, meta.annotations.as_ref()?.get(MADE_FOR)?))
 }
 
 pub(crate) fn held_class(fleet: &EnvoyFleet) -> Option<&str> {

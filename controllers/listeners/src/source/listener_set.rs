@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use marline_api::listeners::{self as api, ListenerSet, Timeout};
 use marline_kit::Key;
+use marline_xds::model::Match;
 
 use super::created;
 use crate::model::{Backend, Claim, Listener, Object, Origin, Reference, Route, Rule, Serving, Tenant, Tls};
@@ -17,7 +18,7 @@ pub fn fleet_of(set: &ListenerSet) -> Key {
 /// The Secrets and ConfigMaps that a set names.
 pub fn references_of(set: &ListenerSet) -> Vec<Reference> {
     let all = set.spec.listeners.iter().filter_map(|it| tls(set.metadata.namespace.as_deref()?, it));
-    all.flat_map(|tls| [Some(tls.certificate), tls.client_cas]).flatten().collect()
+    all.flat_map(|tls| tls.references().cloned().collect::<Vec<_>>()).collect()
 }
 
 pub(super) fn tenant(object: &Object, set: &ListenerSet) -> Tenant {
@@ -33,6 +34,7 @@ pub(super) fn tenant(object: &Object, set: &ListenerSet) -> Tenant {
         routes: routes.into(),
         serving: Serving::EachListener,
         closes_whole: false,
+        gateway: None,
     }
 }
 
@@ -46,22 +48,21 @@ pub(crate) fn claims(set: &ListenerSet) -> Vec<(Box<str>, Claim)> {
 fn listener(object: &Object, at: usize, spec: &api::Listener) -> (Arc<Listener>, Route) {
     let origin = object.at("spec.listeners[]", &[at]);
     let backends = |all: &[api::Backend], origin: &dyn Fn(usize) -> Origin| {
-        let backend = |(at, it): (_, &api::Backend)| Backend {
-            origin: origin(at),
-            service: Key::namespaced(object.namespace(), &it.name).into(),
-            port: it.port,
-            weight: it.weight,
+        let backend = |(at, it): (_, &api::Backend)| {
+            Backend::new(origin(at), Key::namespaced(object.namespace(), &it.name).into(), it.port, it.weight)
         };
         all.iter().enumerate().map(backend).collect()
     };
     let of_requests = spec.routes.iter().flatten().enumerate().map(|(rule, it)| Rule {
-        origin: object.at("spec.listeners[].routes[]", &[at, rule]),
-        path_prefix: it.path_prefix.as_str().into(),
         permit_insecure: it.permit_insecure,
         timeout: it.timeout.as_ref().map(Timeout::duration),
-        backends: backends(&it.backends, &|backend| {
-            object.at("spec.listeners[].routes[].backends[].name", &[at, rule, backend])
-        }),
+        ..Rule::new(
+            object.at("spec.listeners[].routes[]", &[at, rule]),
+            [Match::under(&it.path_prefix)].into(),
+            backends(&it.backends, &|backend| {
+                object.at("spec.listeners[].routes[].backends[].name", &[at, rule, backend])
+            }),
+        )
     });
     let of_streams = spec.backends.iter().map(|all| {
         Rule::for_stream(
@@ -83,6 +84,7 @@ fn listener(object: &Object, at: usize, spec: &api::Listener) -> (Arc<Listener>,
             .as_ref()
             .map(|all| all.iter().map(|cidr| cidr.net()).collect()),
         sends_proxy_protocol: spec.send_proxy_protocol,
+        gateway: None,
     };
     let route = Route {
         origin: origin.clone(),
@@ -95,7 +97,11 @@ fn listener(object: &Object, at: usize, spec: &api::Listener) -> (Arc<Listener>,
 fn tls(namespace: &str, listener: &api::Listener) -> Option<Tls> {
     let (tls, key) = (listener.tls.as_ref()?, |name: &str| Arc::new(Key::namespaced(namespace, name)));
     Some(Tls {
-        certificate: Reference::Secret(key(tls.secret_name.as_ref()?)),
-        client_cas: tls.client_ca_config_map_name.as_ref().map(|name| Reference::ConfigMap(key(name))),
+        certificates: [Reference::Secret(key(tls.secret_name.as_ref()?))].into(),
+        client_cas: tls
+            .client_ca_config_map_name
+            .as_ref()
+            .map(|name| [Reference::ConfigMap(key(name))].into()),
+        accepts_any_client: false,
     })
 }

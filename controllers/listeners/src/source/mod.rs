@@ -3,6 +3,8 @@
 mod endpoint_slice;
 mod exposure;
 mod fleet;
+mod gateway;
+mod gateway_claims;
 mod ledger;
 mod listener_set;
 mod migration;
@@ -13,6 +15,7 @@ use kube::api::ObjectMeta;
 
 pub use self::{
     endpoint_slice::EndpointSlice,
+    gateway::GatewayStores,
     ledger::{is_ledger, ledger_of},
     listener_set::{fleet_of, references_of},
     objects::{Input, Observed},
@@ -21,7 +24,12 @@ pub use self::{
 pub(crate) use self::{
     endpoint_slice::{AddressType, Readiness, SERVICE_NAME},
     exposure::{addresses, open_ports},
-    fleet::{fleet, fleet_of_class, fleet_of_service, held_class, service_of_fleet, topics_of_fleet},
+    fleet::{
+        MADE_FOR, fleet, fleet_of_class, fleet_of_service, held_class, made_for, service_of_fleet,
+        topics_of_fleet,
+    },
+    gateway::{Infrastructure, admits, class, own_fleet, own_fleet_key, own_name, policy, route, with_store},
+    gateway_claims::GatewayClaims,
     ledger::{LEDGER_LABEL, ServiceClaim, changed_entries, entry_key, fleet_of_ledger, services_in},
     objects::Objects,
     service::{
@@ -40,7 +48,10 @@ pub(crate) fn tenant(objects: Objects<'_>, object: &Object) -> Option<(Tenant, R
         Kind::Service => objects
             .service(object.key())
             .and_then(|it| Some((service::tenant(objects, object, &it)?, Revision::of(&it.metadata)))),
-        Kind::EnvoyFleet => None,
+        Kind::Gateway | Kind::GatewayListenerSet => objects
+            .document(object)
+            .and_then(|it| Some((gateway::tenant(objects, object, &it)?, Revision::of(&it.metadata)))),
+        _ => None,
     }
 }
 
@@ -52,7 +63,7 @@ pub(crate) fn stored_claims(objects: Objects<'_>, tenant: &Tenant) -> Vec<(Box<s
         Kind::Service => {
             objects.service(key).map(|it| service::claims(objects, &it, tenant.fleet.as_deref()))
         }
-        Kind::EnvoyFleet => None,
+        _ => GatewayClaims::stored(objects, tenant),
     };
     claims.unwrap_or_default()
 }

@@ -4,13 +4,16 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Service};
 use kube::ResourceExt;
-use marline_api::listeners::{EnvoyFleet, ListenerSet};
+use marline_api::{
+    foreign::gateway::ReferenceGrant,
+    listeners::{EnvoyFleet, EnvoyProfile, ListenerSet},
+};
 use marline_kit::{Index, Key, Store};
 
-use super::EndpointSlice;
+use super::{EndpointSlice, GatewayStores, gateway::Stored};
 use crate::{
     incremental::{Reads, Topic},
-    model::Reference,
+    model::{Object, Reference},
 };
 
 const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
@@ -26,8 +29,9 @@ pub struct Observed {
     pub services: Store<Service>,
     pub slices: Store<EndpointSlice>,
     pub namespaces: Store<Namespace>,
-    /// The ConfigMaps in which the operator records what Services hold.
+    /// The ConfigMaps in which the operator records what Services and Gateways hold.
     pub ledgers: Store<ConfigMap>,
+    pub gateway: GatewayStores,
 }
 
 /// Something that was created, changed or deleted.
@@ -49,6 +53,14 @@ pub enum Input {
     Ledger(Key),
     /// A Secret or ConfigMap with certificates.
     Certificates(Reference),
+    /// The spec of an object of Gateway API that has a status.
+    Gateway(Object),
+    /// Its entry in a ledger.
+    GatewayClaims(Object),
+    /// The ReferenceGrants of this namespace.
+    Grants(String),
+    /// An EnvoyProfile.
+    Profile(Key),
 }
 
 impl Input {
@@ -58,13 +70,15 @@ impl Input {
 
     pub(crate) fn namespace(&self) -> &str {
         let key = match self {
-            Self::Namespace(name) => return name,
+            Self::Namespace(name) | Self::Grants(name) => return name,
+            Self::Gateway(object) | Self::GatewayClaims(object) => object.key(),
             Self::Certificates(reference) => reference.key(),
             Self::Fleet(key)
             | Self::Set(key)
             | Self::SetClaims(key)
             | Self::Service(key)
             | Self::Endpoints(key)
+            | Self::Profile(key)
             | Self::Ledger(key) => key,
         };
         key.namespace.as_deref().unwrap_or_default()
@@ -81,6 +95,9 @@ impl fmt::Display for Input {
             Self::Namespace(name) => write!(f, "Namespace {name}"),
             Self::Ledger(key) => write!(f, "ConfigMap {key}"),
             Self::Certificates(reference) => reference.fmt(f),
+            Self::Gateway(object) | Self::GatewayClaims(object) => object.fmt(f),
+            Self::Grants(namespace) => write!(f, "ReferenceGrants of {namespace}"),
+            Self::Profile(key) => write!(f, "EnvoyProfile {key}"),
         }
     }
 }
@@ -128,6 +145,26 @@ impl Objects<'_> {
 
     pub fn ledger(self, key: &Key) -> Option<Arc<ConfigMap>> {
         self.get(&self.observed.ledgers, Input::Ledger, key)
+    }
+
+    /// For the entry of one Gateway or ListenerSet.
+    pub fn ledger_for(self, object: &Object, key: &Key) -> Option<Arc<ConfigMap>> {
+        self.reads.note(Input::GatewayClaims(object.clone()).topic());
+        self.observed.ledgers.get(key)
+    }
+
+    pub fn document(self, object: &Object) -> Option<Stored> {
+        self.reads.note(Input::Gateway(object.clone()).topic());
+        self.observed.gateway.get(object)
+    }
+
+    pub fn grants(self, namespace: &str) -> Vec<Arc<ReferenceGrant>> {
+        self.reads.note(Input::Grants(namespace.into()).topic());
+        self.observed.gateway.grants.in_namespace(namespace)
+    }
+
+    pub fn profile(self, key: &Key) -> Option<Arc<EnvoyProfile>> {
+        self.get(&self.observed.gateway.profiles, Input::Profile, key)
     }
 
     /// For a Service that has no fleet, whose own change announces that of an entry.

@@ -57,6 +57,7 @@ pub(super) fn tenant(objects: Objects<'_>, object: &Object, service: &Service) -
         routes: routes.into(),
         serving,
         closes_whole: true,
+        gateway: None,
     })
 }
 
@@ -76,7 +77,7 @@ fn listener(
     allowed_sources: Option<Arc<[IpNet]>>,
 ) -> (Arc<Listener>, Route) {
     let (origin, name) = (object.at("spec.ports[]", &[at]), port.added_name());
-    let backend = Backend { origin: origin.clone(), service: key.clone(), port: port.number, weight: 1 };
+    let backend = Backend::new(origin.clone(), key.clone(), port.number, 1);
     let listener = Listener {
         id: format!("{key}/service/{name}").into(),
         origin: origin.clone(),
@@ -88,6 +89,7 @@ fn listener(
         idle_timeout: None,
         allowed_sources,
         sends_proxy_protocol: false,
+        gateway: None,
     };
     let rules = [Rule::for_stream(origin.clone(), [backend].into()).into()].into();
     let route = Route { origin, parent: listener.id.clone(), rules };

@@ -10,8 +10,11 @@ use marline_xds::Outcome;
 use super::Answers;
 use crate::{
     claims::Decision,
-    model::{Addresses, Fault, Fleet, Listener, OpenPort, Port, PortMapping, Problem, Serving, Tenant},
+    model::{
+        Addresses, Fault, Fleet, Listener, OpenPort, Port, PortMapping, Problem, Serving, Tenant, gateway_of,
+    },
     resolve::Tls,
+    source::own_name,
 };
 
 /// All that the earlier stages found about a tenant.
@@ -109,11 +112,28 @@ impl TenantView<'_> {
         let key = &self.fleet?.key;
         let had_none = stored.is_some_and(|stored| has_reason(stored, Reason::NoEnvoys));
         (self.has_no_envoys || (had_none && answers.report(key).envoys == 0)).then(|| {
-            Verdict::waiting(
-                Reason::NoEnvoys,
-                format!("no Envoy of EnvoyFleet {key} is connected: ask its owner to look at their pods"),
-            )
+            let message = match gateway_of(key) {
+                Some(it) => format!(
+                    "no Envoy of {it} is connected: look at the pods of Deployment {}",
+                    own_name(it.key())
+                ),
+                None => {
+                    format!("no Envoy of EnvoyFleet {key} is connected: ask its owner to look at their pods")
+                }
+            };
+            Verdict::waiting(Reason::NoEnvoys, message)
         })
+    }
+
+    /// [`Self::no_envoys`], in place of a verdict that only Envoys could make true.
+    pub(super) fn unless_without_envoys(
+        &self,
+        verdict: Verdict,
+        stored: Option<&Condition>,
+        answers: &impl Answers,
+    ) -> Verdict {
+        let is_up_to_them = verdict.is_working() || verdict.is(Reason::Pending);
+        is_up_to_them.then(|| self.no_envoys(stored, answers)).flatten().unwrap_or(verdict)
     }
 
     /// Whether traffic reaches a listener.
@@ -152,6 +172,6 @@ impl TenantView<'_> {
     }
 }
 
-pub(super) fn has_reason(condition: &Condition, reason: Reason) -> bool {
+pub(crate) fn has_reason(condition: &Condition, reason: Reason) -> bool {
     condition.reason == <&str>::from(reason)
 }

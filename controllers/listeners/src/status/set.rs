@@ -74,11 +74,8 @@ fn listener(
     let unrivalled =
         or(refusal.as_ref().filter(|it| it.problem.is_conflict()), Reason::NoConflicts, "none found");
     let mut resolved = or(view.bad_reference(), Reason::ResolvedRefs, "no fault found");
-    let mut programmed = tenant.programmed(view, remembered(set, view), answers);
-    if programmed.is_working() || programmed.is(Reason::Pending) {
-        programmed =
-            tenant.no_envoys(stored(set, name).map(|(_, stored)| stored), answers).unwrap_or(programmed);
-    }
+    let programmed = tenant.programmed(view, remembered(set, view), answers);
+    let programmed = tenant.unless_without_envoys(programmed, stored(set, name).map(|(_, it)| it), answers);
     if view.tls.is_retained && programmed.is_working() {
         resolved.message += "; the running Envoys keep its last good version, but new Envoys will lack it";
     }

@@ -13,7 +13,7 @@ use marline_xds::Cause;
 use crate::model::{AddressFlaw, BackendProblem, CertificateProblem, Problem, Rival, Ungranted};
 
 impl Problem {
-    /// The reason of the condition that reports it.
+    /// The reason of the condition that reports it on one of marline's kinds, or on a Service.
     pub fn reason(&self) -> Reason {
         match self {
             Self::ServiceMissing(_) => Reason::ServiceNotFound,
@@ -25,7 +25,7 @@ impl Problem {
             Self::UnsupportedSettings(_) | Self::BadSourceRange(_) | Self::ClientAddressUnknown { .. } => {
                 Reason::UnsupportedSetting
             }
-            Self::HeldBack => Reason::Invalid,
+            Self::HeldBack | Self::Gateway(_) => Reason::Invalid,
             Self::NotGranted { .. } | Self::HostnameRequired => Reason::NotAllowed,
             Self::SharedPortMisused { .. } | Self::PortTaken { .. } => Reason::ProtocolConflict,
             Self::HostnameTaken { .. } | Self::HostnameOverlaps(_) => Reason::HostnameConflict,
@@ -200,6 +200,7 @@ impl fmt::Display for Problem {
             Self::DuplicatePath { prefix, first } => write!(f, "pathPrefix {prefix} never matches, as {first} is the same path: remove one"),
             Self::Backend(service, problem) => write!(f, "Service {service} {problem}"),
             Self::Certificate(reference, problem) => write!(f, "{reference} {problem}"),
+            Self::Gateway(problem) => problem.fmt(f),
         }
     }
 }
@@ -218,7 +219,7 @@ impl fmt::Display for Ungranted {
 impl fmt::Display for Rival {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Sibling(name) => write!(f, "the listener {name} of this set"),
+            Self::Sibling(name) => write!(f, "the listener {name} beside it"),
             Self::Neighbour(object) => object.fmt(f),
             Self::AnotherNamespace => f.write_str("another namespace"),
         }

@@ -3,11 +3,20 @@
 //! A [`Fragment`] is one owner's part of Envoy's listeners. The caller settles conflicts first: the fragments on
 //! one socket must have one kind of [`Content`], distinct names, and the same [`Traffic`] and external port.
 
+mod expression;
+mod route;
+mod text;
+
 use std::{collections::BTreeMap, net::SocketAddr, num::NonZeroU16, sync::Arc, time::Duration};
 
 use ipnet::IpNet;
 
-use crate::{Termination, UpstreamProtocol, XdsAddress};
+pub use self::{
+    expression::{Expression, ExpressionError},
+    route::*,
+    text::{HeaderName, HeaderValue, UrlPath},
+};
+use crate::{Certificate, ClientCas, Termination, UpstreamProtocol, XdsAddress};
 
 /// Names a [`Fragment`] within its fleet.
 pub type FragmentId = Arc<str>;
@@ -99,6 +108,8 @@ pub enum Content {
     RedirectPort,
     /// A host in the one route table of a plain HTTP port.
     VirtualHost(VirtualHost),
+    /// A host in the route table of this other fragment's chain, which must be one for many names.
+    SecureHost(FragmentId, VirtualHost),
     /// A chain of its own.
     FilterChain(FilterChain),
     /// Every datagram to the port.
@@ -108,12 +119,71 @@ pub enum Content {
 /// What happens to some of a port's connections.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FilterChain {
-    /// The SNI that chooses it. `None` takes every connection to the port.
-    pub server_name: Option<String>,
+    /// Which of them.
+    pub server_name: ServerName,
     /// `None` leaves the bytes as they are.
-    pub tls: Option<Termination>,
+    pub tls: Option<DownstreamTls>,
     /// What reads them.
     pub filter: Filter,
+}
+
+/// How a chain is chosen.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ServerName {
+    /// By this SNI.
+    Is(String),
+    /// By any that no other chain has, or by none.
+    Other,
+    /// It is the port's only one, and does not wait for the client to speak.
+    Unread,
+}
+
+impl ServerName {
+    pub(crate) fn given(&self) -> Option<&str> {
+        if let Self::Is(name) = self { Some(name) } else { None }
+    }
+
+    pub(crate) fn exact(&self) -> Option<&str> {
+        self.given().filter(|name| !name.starts_with('*'))
+    }
+}
+
+/// How Envoy ends a client's TLS.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DownstreamTls {
+    /// At least one. Envoy presents the one that suits the client.
+    pub certificates: Vec<Certificate>,
+    /// When set, clients are asked for a certificate from one of these.
+    pub client_cas: Option<ClientCas>,
+    /// Whether a client without a good one is served all the same.
+    pub accepts_any_client: bool,
+}
+
+impl From<Termination> for DownstreamTls {
+    fn from(Termination { certificate, client_cas }: Termination) -> Self {
+        Self { certificates: vec![certificate], client_cas, accepts_any_client: false }
+    }
+}
+
+/// How Envoy starts TLS to a backend.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UpstreamTls {
+    /// The SNI.
+    pub server_name: Box<str>,
+    /// At least one, of which the backend's certificate must have any.
+    pub alt_names: Vec<AltName>,
+    /// Who may have signed it. `None` is the public authorities.
+    pub authorities: Option<ClientCas>,
+    /// What Envoy presents.
+    pub certificate: Option<Certificate>,
+}
+
+/// A subject alternative name, which is not empty.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[allow(missing_docs, reason = "each is the type of that name")]
+pub enum AltName {
+    Dns(Box<str>),
+    Uri(Box<str>),
 }
 
 /// The last filter of a chain.
@@ -121,13 +191,15 @@ pub struct FilterChain {
 pub enum Filter {
     /// HTTP, with a route table of its own.
     Http {
-        /// The hosts that it serves.
-        virtual_hosts: Vec<VirtualHost>,
-        /// Names under their wildcards that belong to other chains. Like all unknown names, they get 421.
+        /// The host for its server name.
+        virtual_host: VirtualHost,
+        /// The names that belong to other chains, and get 421. `*` is all that no host here has.
         misdirected: Vec<String>,
     },
     /// A stream.
     TcpProxy(Proxy),
+    /// None: the connection is closed, and no wider chain gets it.
+    Close,
 }
 
 /// The routes of one name.
@@ -141,39 +213,13 @@ pub struct VirtualHost {
     pub routes: Vec<Route>,
 }
 
-/// What happens to the requests under one path.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Route {
-    /// Matched on segment boundaries: `/a` takes `/a` and `/a/b`, not `/ab`.
-    pub prefix: String,
-    /// What to do.
-    pub action: Action,
-}
-
-/// The answer to a request.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    /// Proxy it, or answer 503 when there is no cluster.
-    Forward {
-        /// Clusters and their weights, each above zero.
-        clusters: Vec<(Cluster, u32)>,
-        /// The limit on the whole response.
-        timeout: Option<Duration>,
-        /// How long the request may stay silent.
-        idle_timeout: Duration,
-    },
-    /// Redirect to the same host and path over HTTPS: 301 for GET and HEAD, and otherwise 308.
-    RedirectToHttps {
-        /// The port that clients reach HTTPS on.
-        port: u16,
-    },
-}
-
 /// A proxied connection or UDP flow.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Proxy {
     /// Changing its name closes open connections; changing its endpoints does not.
     pub cluster: Cluster,
+    /// For TCP, the clusters that get the connections instead, by weight. Those of `None` are closed.
+    pub shares: Vec<(Option<Cluster>, u32)>,
     /// How long it may stay silent; zero is for ever.
     pub idle_timeout: Duration,
     /// Other clients never reach the cluster.
@@ -181,7 +227,7 @@ pub struct Proxy {
 }
 
 /// Backends, less their [`Endpoints`]. Fragments share one by giving it the same name.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cluster {
     /// Unique in the fleet.
     pub name: Arc<str>,
@@ -189,4 +235,13 @@ pub struct Cluster {
     pub protocol: UpstreamProtocol,
     /// Whether each connection starts with a PROXY header of version 2.
     pub sends_proxy_protocol: bool,
+    /// `None` leaves the bytes as they are.
+    pub tls: Option<Arc<UpstreamTls>>,
+}
+
+impl Cluster {
+    /// One that gets the bytes as they are.
+    pub fn new(name: Arc<str>, protocol: UpstreamProtocol) -> Self {
+        Self { name, protocol, sends_proxy_protocol: false, tls: None }
+    }
 }

@@ -1,0 +1,46 @@
+//! The reasons of the conditions that marline writes on these kinds.
+
+/// The specification's own, and after them marline's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+pub enum Reason {
+    Accepted,
+    AddressNotAssigned,
+    AddressNotUsable,
+    BackendNotFound,
+    ConfigurationChanged,
+    Conflicted,
+    HostnameConflict,
+    IncompatibleFilters,
+    Invalid,
+    InvalidCACertificateKind,
+    InvalidCACertificateRef,
+    InvalidCertificateRef,
+    InvalidClientCertificateRef,
+    InvalidKind,
+    InvalidParameters,
+    InvalidRouteKinds,
+    ListenersNotResolved,
+    ListenersNotValid,
+    NoConflicts,
+    NoMatchingListenerHostname,
+    NoMatchingParent,
+    NoResources,
+    NotAllowed,
+    NotAllowedByListeners,
+    NoValidCACertificate,
+    OverlappingHostnames,
+    ParentNotAccepted,
+    Pending,
+    PortUnavailable,
+    Programmed,
+    ProtocolConflict,
+    RefNotPermitted,
+    ResolvedRefs,
+    TargetNotFound,
+    UnsupportedAddress,
+    UnsupportedProtocol,
+    UnsupportedValue,
+
+    /// Others take all of a route's traffic.
+    Outranked,
+}
