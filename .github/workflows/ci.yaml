@@ -36,6 +36,8 @@ jobs:
           path: |
             /tmp/marline-e2e-*/*.log
             /tmp/marline-e2e-*/output.txt
+            target/conformance/*.log
+            target/conformance/output.txt
 
   package:
     runs-on: ubuntu-24.04
