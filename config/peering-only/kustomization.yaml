@@ -7,7 +7,7 @@ patches:
   - target: {kind: Deployment, name: marline}
     patch: |
       - {op: add, path: /spec/template/spec/containers/0/args/-, value: --controllers=peering}
-  - target: {kind: ClusterRoleBinding, name: marline-(cache|listeners|priority|slice-writer)}
+  - target: {kind: ClusterRoleBinding, name: marline-(cache|gateway|listeners|priority|slice-writer)}
     patch: |
       $patch: delete
       kind: ClusterRoleBinding

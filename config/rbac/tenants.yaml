@@ -1,5 +1,5 @@
-# These add to Kubernetes' and Cozystack's own roles, and bind nobody. They leave out EnvoyFleets, which hold the
-# grants, and every status, which records who holds a claim.
+# These bind nobody, and the first two add to Kubernetes' and Cozystack's own roles. All leave out EnvoyFleets, which
+# hold the grants, GatewayClasses, and every status, which records who holds a claim.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -10,7 +10,7 @@ metadata:
     rbac.cozystack.io/aggregate-to-tenant-use: "true"
 rules:
   - apiGroups: [marline.dev]
-    resources: [vpcpeerings, listenersets]
+    resources: [vpcpeerings, listenersets, envoyprofiles]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -24,4 +24,30 @@ metadata:
 rules:
   - apiGroups: [marline.dev]
     resources: [vpcpeerings, listenersets]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+---
+# Other controllers act on Gateway API's kinds too, so these two add to no role. Bind them in a tenant's namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: marline-tenant-routes
+rules:
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes, grpcroutes, tlsroutes, tcproutes, udproutes, backendtlspolicies]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, listenersets, referencegrants]
+    verbs: [get, list, watch]
+---
+# Never bind this where a GatewayClass has its EnvoyProfile, which chooses the image for all of the class's Gateways.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: marline-tenant-gateways
+rules:
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, listenersets, referencegrants]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [marline.dev]
+    resources: [envoyprofiles]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]

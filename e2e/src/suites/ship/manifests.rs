@@ -58,6 +58,7 @@ pub async fn pods_are_restricted_and_tenants_get_only_their_own() -> Result<()> 
             (role, "patch listenersets --subresource=status", false),
             (role, "update vpcpeerings --subresource=status", false),
             (role, "create envoyfleets", false),
+            (role, "create envoyprofiles", false),
         ];
         eventually("the roles are aggregated", || ensure_rights(&cluster, &table)).await?;
     }
@@ -72,6 +73,7 @@ pub async fn peering_only_reads_no_tenants_secret() -> Result<()> {
         (OPERATOR, "get secrets", false),
         (OPERATOR, "list secrets", false),
         (OPERATOR, "patch services", false),
+        (OPERATOR, "list envoyprofiles", false),
     ];
     eventually("the roles are bound", || ensure_rights(&cluster, &table)).await?;
     let args =
