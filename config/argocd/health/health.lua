@@ -1,4 +1,8 @@
 -- The health of any marline.dev resource. Argo CD sets `obj`, and offers no string library.
+if obj.kind == "EnvoyProfile" then
+  return { status = "Healthy", message = "the GatewayClass or Gateway that names it reports its faults" }
+end
+
 local status = obj.status or {}
 local conditions = {}
 for _, condition in ipairs(status.conditions or {}) do

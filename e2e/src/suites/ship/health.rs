@@ -54,7 +54,7 @@ pub async fn each_kind_follows_the_status_table() -> Result<()> {
         (json!({"observedGeneration": -1}), "Progressing", UNSEEN),
         (Value::Null, "Progressing", UNSEEN),
     ];
-    for crd in marline_api::crds() {
+    for crd in marline_api::crds().into_iter().filter(|crd| crd.spec.names.kind != "EnvoyProfile") {
         for (status, health, message) in &table {
             let object = json!({
                 "apiVersion": "marline.dev/v1alpha1", "kind": crd.spec.names.kind,
@@ -62,6 +62,23 @@ pub async fn each_kind_follows_the_status_table() -> Result<()> {
             });
             let verdict = evaluate(&object).await?;
             ensure!(verdict == format!("STATUS: {health}\nMESSAGE: {message}\n"), "{object} gives {verdict}");
+        }
+    }
+    Ok(())
+}
+
+pub async fn gateway_api_is_judged_whoever_serves_it() -> Result<()> {
+    let cases: Vec<Value> = serde_saphyr::from_str(include_str!("health.yaml"))?;
+    for case in &cases {
+        for kind in case["kinds"].as_array().into_iter().flatten() {
+            let version =
+                if kind == "EnvoyProfile" { "marline.dev/v1alpha1" } else { "gateway.networking.k8s.io/v1" };
+            let object = json!({
+                "apiVersion": version, "kind": kind, "metadata": {"name": "any", "generation": 2},
+                "spec": case["spec"], "status": case["status"],
+            });
+            let (verdict, health) = (evaluate(&object).await?, case["health"].as_str().unwrap_or_default());
+            ensure!(verdict.starts_with(&format!("STATUS: {health}\n")), "{object} gives {verdict}");
         }
     }
     Ok(())

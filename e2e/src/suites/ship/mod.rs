@@ -30,6 +30,7 @@ pub fn suites() -> Vec<Suite> {
                 sync::the_operator_installs_from_git,
                 health::each_kind_follows_the_status_table,
                 health::a_refused_service_is_degraded_even_with_an_address,
+                health::gateway_api_is_judged_whoever_serves_it,
             ],
         ),
         Suite::new(
