@@ -20,7 +20,7 @@ spec:
   controllerName: marline.dev/gateway
   parametersRef: {group: marline.dev, kind: EnvoyProfile, namespace: marline-system, name: default}
 ---
-# A tenant's side. Bring pods with the label app: blog and a port named http.
+# A tenant's side. Bring pods with the label app: blog, which listen on port 8080.
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -34,7 +34,7 @@ metadata:
 spec:
   selector: {app: blog}
   ports:
-    - {name: http, port: 80, targetPort: http}
+    - {name: http, port: 80, targetPort: 8080}
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: Gateway
