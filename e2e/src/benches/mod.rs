@@ -24,6 +24,11 @@ const ALL: &[Bench] = &[
         tools: listeners::TOOLS,
         run: |args| Box::pin(listeners::neighbours::run(args)),
     },
+    Bench {
+        name: "routes",
+        tools: listeners::routes::TOOLS,
+        run: |args| Box::pin(listeners::routes::run(args)),
+    },
     Bench { name: "shards", tools: listeners::TOOLS, run: |args| Box::pin(listeners::shards::run(args)) },
     Bench { name: "peering", tools: peering::TOOLS, run: |_| Box::pin(peering::run()) },
     Bench { name: "soak", tools: faults::TOOLS, run: |args| Box::pin(faults::soak::run(args)) },

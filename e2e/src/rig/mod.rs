@@ -20,6 +20,7 @@ pub mod audit;
 pub mod cilium;
 mod cluster;
 mod envoy;
+pub mod gateway;
 pub mod http;
 pub mod kind;
 pub mod kube_ovn;

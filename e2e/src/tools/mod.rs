@@ -17,7 +17,10 @@ use serde::Deserialize;
 
 use crate::rig::repo;
 
+mod gateway_crds;
 mod install;
+
+pub use gateway_crds::gateway_crds;
 
 /// A group of outside programs that a suite or a benchmark needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -30,6 +33,10 @@ pub enum Tool {
     Ovn,
     /// Envoy.
     Envoy,
+    /// Gateway API's standard CRDs.
+    GatewayApi,
+    /// Those of the minor release before.
+    PreviousGatewayApi,
     /// curl.
     Curl,
     /// OpenSSL's command, for the kinds of key that the tests cannot make themselves.
@@ -59,6 +66,7 @@ impl Tool {
             Self::OldestKubernetes => &["kubernetes-oldest"],
             Self::Ovn => &["ovn", "ping", "ethtool"],
             Self::Envoy => &["envoy"],
+            Self::GatewayApi | Self::PreviousGatewayApi => &[],
             Self::Curl => &["curl"],
             Self::Openssl => &["openssl"],
             Self::Ip => &["iproute2"],
@@ -151,6 +159,9 @@ pub fn ensure(tools: &[Tool]) -> Result<()> {
             install::install(name, package).with_context(|| format!("cannot install {name}"))?;
             package.check().with_context(|| format!("{name} is installed but unusable"))?;
         }
+    }
+    for &release in tools.iter().filter(|tool| matches!(tool, Tool::GatewayApi | Tool::PreviousGatewayApi)) {
+        gateway_crds(release)?;
     }
     Ok(())
 }

@@ -10,7 +10,10 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::{
-    api::core::v1::{Secret, Service, ServicePort},
+    api::{
+        apps::v1::Deployment,
+        core::v1::{Secret, Service, ServicePort},
+    },
     apimachinery::pkg::util::intstr::IntOrString,
 };
 use kube::Api;
@@ -23,10 +26,13 @@ use tokio::{
 use super::Leaf;
 use crate::rig::{self, Cluster, Envoy, Operator, eventually, process::output};
 
-/// An EnvoyFleet whose Service has the same name.
+/// An EnvoyFleet whose Service has the same name, or a Gateway's own Envoys.
 pub struct Fleet {
-    namespace: String,
+    /// What its Envoys call themselves.
+    identity: String,
+    /// That of its Service.
     name: String,
+    secret: String,
     services: Api<Service>,
     secrets: Api<Secret>,
 }
@@ -35,7 +41,27 @@ impl Fleet {
     /// A handle on it. It need not exist yet.
     pub fn new(cluster: &Cluster, namespace: &str, name: &str) -> Self {
         let (services, secrets) = (cluster.namespaced(namespace), cluster.namespaced(namespace));
-        Self { namespace: namespace.into(), name: name.into(), services, secrets }
+        Self {
+            identity: format!("{namespace}/{name}"),
+            name: name.into(),
+            secret: format!("{name}-xds"),
+            services,
+            secrets,
+        }
+    }
+
+    /// A Gateway's, as its pods would be told of it. Waits for the Deployment.
+    pub async fn of_gateway(cluster: &Cluster, namespace: &str, gateway: &str) -> Result<Self> {
+        let (name, deployments) = (format!("marline-{gateway}"), cluster.namespaced::<Deployment>(namespace));
+        let deployment =
+            eventually("the Gateway has its Deployment", || async { Ok(deployments.get(&name).await?) })
+                .await?;
+        let pod = deployment.spec.and_then(|it| it.template.spec).context("the Deployment has no pod")?;
+        let mut args = pod.init_containers.iter().flatten().flat_map(|it| it.args.iter().flatten());
+        let identity = args.find_map(|it| it.strip_prefix("--fleet=")).context("the pod names no fleet")?;
+        let secret = pod.volumes.iter().flatten().find_map(|it| it.secret.as_ref()?.secret_name.clone());
+        let secret = secret.context("the pod mounts no Secret")?;
+        Ok(Self { identity: identity.into(), secret, ..Self::new(cluster, namespace, &name) })
     }
 
     /// Starts an Envoy as its pod would, with the fleet's Secret and `marline envoy-bootstrap`.
@@ -47,7 +73,7 @@ impl Fleet {
     pub async fn start_envoy_with(&self, xds: SocketAddr, flags: &[&str]) -> Result<Envoy> {
         let folder = self.mount_secret().await?;
         let mut command = Command::new(Operator::binary()?);
-        command.args(["envoy-bootstrap", "--fleet", &format!("{}/{}", self.namespace, self.name)]);
+        command.args(["envoy-bootstrap", "--fleet", &self.identity]);
         command.args(["--xds-address", &xds.to_string(), "--ready-port", "10900"]).args(flags);
         command.arg("--cert-dir").arg(&folder).arg("--sds-dir").arg(folder.with_extension("sds"));
         Envoy::start(&rig::write_file(&format!("{}-bootstrap.json", self.name), output(&mut command).await?)?)
@@ -56,9 +82,9 @@ impl Fleet {
 
     /// The client certificate and the CA in the fleet's Secret, once that exists.
     pub async fn credentials(&self) -> Result<(Leaf, String)> {
-        let name = format!("{}-xds", self.name);
         let secret =
-            eventually("the fleet has its Secret", || async { Ok(self.secrets.get(&name).await?) }).await?;
+            eventually("the fleet has its Secret", || async { Ok(self.secrets.get(&self.secret).await?) })
+                .await?;
         let text = |key| {
             let bytes =
                 secret.data.as_ref().and_then(|data| data.get(key)).with_context(|| format!("no {key}"))?;

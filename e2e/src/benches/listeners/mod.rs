@@ -19,6 +19,7 @@ use crate::{
 
 mod floor;
 pub mod neighbours;
+pub mod routes;
 pub mod shards;
 mod workload;
 
@@ -28,6 +29,7 @@ const PORT_BASE: u16 = 10_000;
 const MAX_RATIO: f64 = 2.0;
 const MAX_MEMORY: u64 = 70 << 20;
 const PATIENCE: Duration = Duration::from_mins(15);
+const WRITERS: usize = 8;
 /// Routes that are added while the clock runs are numbered from here.
 const FIRST_PROBE: usize = 1_000_000;
 
@@ -80,7 +82,10 @@ pub async fn run(args: Vec<String>) -> Result<()> {
 
 impl Bench {
     async fn start(floor: Option<Floor>) -> Result<Self> {
-        let cluster = Cluster::start().await?;
+        Self::on(Cluster::start().await?, floor).await
+    }
+
+    async fn on(cluster: Cluster, floor: Option<Floor>) -> Result<Self> {
         let operator = Operator::builder(&cluster)
             .args(["--controllers=listeners"])
             .env("RUST_LOG", "warn")
@@ -248,7 +253,10 @@ impl Bench {
 }
 
 async fn apply_all(cluster: &Cluster, objects: &[Value]) -> Result<()> {
-    stream::iter(objects).map(Ok).try_for_each_concurrent(8, |object| cluster.apply_object(object)).await
+    stream::iter(objects)
+        .map(Ok)
+        .try_for_each_concurrent(WRITERS, |object| cluster.apply_object(object))
+        .await
 }
 
 /// In milliseconds.

@@ -5,10 +5,14 @@ use anyhow::Result;
 use marline_api::listeners::Protocol;
 use serde_json::{Value, json};
 
-use crate::traffic::{Authority, Backend};
+use crate::{
+    rig::gateway::{CONTROLLER, VERSION},
+    traffic::{Authority, Backend},
+};
 
 pub const NAMESPACES: usize = 50;
 pub const CLASS: &str = "marline.dev/bench";
+pub const GATEWAY: &str = "bench";
 
 /// One route, by its number.
 #[derive(Clone, Copy)]
@@ -59,6 +63,19 @@ impl Route {
             "spec": {"fleet": {"namespace": "default", "name": "envoy"}, "listeners": [listener]},
         })
     }
+
+    /// What [`Route::set`] says for HTTP, on the [`gateway`].
+    pub fn http_route(self) -> Value {
+        json!({
+            "apiVersion": VERSION, "kind": "HTTPRoute",
+            "metadata": {"namespace": self.namespace(), "name": self.name()},
+            "spec": {
+                "parentRefs": [{"namespace": "default", "name": GATEWAY}],
+                "hostnames": [self.hostname()],
+                "rules": [{"backendRefs": [{"name": self.name(), "port": 80}]}],
+            },
+        })
+    }
 }
 
 /// A fleet whose Envoy binds `base` + 80 and `base` + 443, and its Service.
@@ -71,6 +88,18 @@ pub fn fleet(base: u16) -> [Value; 2] {
     [
         json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"ports": ports}}),
         json!({"apiVersion": "marline.dev/v1alpha1", "kind": "EnvoyFleet", "metadata": metadata, "spec": spec}),
+    ]
+}
+
+/// A Gateway whose own Envoy binds `base` + 80 for every namespace, and its class.
+pub fn gateway(base: u16) -> [Value; 2] {
+    let listener = json!({"name": "web", "protocol": "HTTP", "port": base + 80, "allowedRoutes": {"namespaces": {"from": "All"}}});
+    [
+        json!({"apiVersion": VERSION, "kind": "GatewayClass", "metadata": {"name": GATEWAY}, "spec": {"controllerName": CONTROLLER}}),
+        json!({
+            "apiVersion": VERSION, "kind": "Gateway", "metadata": {"namespace": "default", "name": GATEWAY},
+            "spec": {"gatewayClassName": GATEWAY, "listeners": [listener]},
+        }),
     ]
 }
 
