@@ -32,6 +32,22 @@ rules:
   - apiGroups: [marline.dev]
     resources: [envoyprofiles]
     verbs: [list, watch]
+  # To tell the deletion of an object from that of its CRD, which tears nothing down.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - envoyprofiles.marline.dev
+      - gatewayclasses.gateway.networking.k8s.io
+      - gateways.gateway.networking.k8s.io
+      - listenersets.gateway.networking.k8s.io
+      - httproutes.gateway.networking.k8s.io
+      - grpcroutes.gateway.networking.k8s.io
+      - tlsroutes.gateway.networking.k8s.io
+      - tcproutes.gateway.networking.k8s.io
+      - udproutes.gateway.networking.k8s.io
+      - referencegrants.gateway.networking.k8s.io
+      - backendtlspolicies.gateway.networking.k8s.io
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -137,13 +137,13 @@ impl<Key: Clone + Eq + Hash + Display + Send + Sync + 'static> Controller<Key> {
         watch: Watch<K>,
         affected: impl Fn(Change<'_, K>) -> Keys + Send + Sync + 'static,
     ) {
-        let (store, primary) = (watch.store.clone(), watch.primary);
+        let (store, is_awaited) = (watch.store.clone(), watch.is_awaited());
         if !watch.secondary {
             self.depends_on(&store);
         }
         self.gates.push(Box::new(move || match store.availability() {
             Availability::Loading => false,
-            Availability::Missing => !primary,
+            Availability::Missing => !is_awaited,
             Availability::Synced => true,
         }));
         let (changes, everything) = (self.queue(), self.queue());

@@ -16,7 +16,10 @@ where
         .u64_observable_gauge("marline.resource.stalled")
         .with_description("1 for each resource whose owner must change something.")
         .with_callback(move |gauge| {
-            for key in if leadership.is_held() { store.keys() } else { Vec::new() } {
+            if !leadership.is_held() {
+                return;
+            }
+            for key in store.unpacked().iter().map(|it| Key::of(&**it)).chain(store.unreadable_keys()) {
                 let Some(reason) = reason(&store, &key) else { continue };
                 let labels = [
                     KeyValue::new("kind", K::kind(&()).into_owned()),

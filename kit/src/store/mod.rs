@@ -1,6 +1,7 @@
 //! The objects of one kind, with indexes. It has no client, so planners and offline commands can use it.
 
 mod index;
+mod packing;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -13,10 +14,14 @@ use std::{
 
 use kube::{Resource, api::ObjectMeta};
 use parking_lot::RwLock;
+use serde::{Serialize, de::DeserializeOwned};
 use tokio::sync::watch;
 
 pub use self::index::Index;
-use self::index::Postings;
+use self::{
+    index::Postings,
+    packing::{Entry, Packer},
+};
 use crate::Key;
 use crate::watch::CatchUp;
 
@@ -68,7 +73,8 @@ struct Shared<K> {
 }
 
 struct Contents<K> {
-    objects: BTreeMap<Key, Arc<K>>,
+    objects: BTreeMap<Key, Entry<K>>,
+    packer: Option<Packer<K>>,
     unreadable: BTreeMap<Key, Unreadable>,
     indexes: HashMap<&'static str, Postings<K>>,
 }
@@ -76,7 +82,7 @@ struct Contents<K> {
 impl<K> Contents<K> {
     fn lookup(&self, index: &Index<K>, term: &str) -> Option<Vec<Arc<K>>> {
         let keys = self.indexes.get(index.name)?.keys(term);
-        Some(keys.filter_map(|key| self.objects.get(key).cloned()).collect())
+        Some(keys.filter_map(|key| self.objects.get(key)?.get()).collect())
     }
 }
 
@@ -88,8 +94,12 @@ impl<K> Clone for Store<K> {
 
 impl<K> Default for Store<K> {
     fn default() -> Self {
-        let contents =
-            Contents { objects: BTreeMap::new(), unreadable: BTreeMap::new(), indexes: HashMap::new() };
+        let contents = Contents {
+            objects: BTreeMap::new(),
+            packer: None,
+            unreadable: BTreeMap::new(),
+            indexes: HashMap::new(),
+        };
         Self(Arc::new(Shared {
             contents: RwLock::new(contents),
             availability: watch::Sender::new(Availability::Synced),
@@ -103,12 +113,22 @@ impl<K> Default for Store<K> {
 impl<K> Store<K> {
     /// The object under a key.
     pub fn get(&self, key: &Key) -> Option<Arc<K>> {
-        self.0.contents.read().objects.get(key).cloned()
+        self.0.contents.read().objects.get(key)?.get()
     }
 
     /// Every object, in the order of their keys.
     pub fn list(&self) -> Vec<Arc<K>> {
-        self.0.contents.read().objects.values().cloned().collect()
+        self.0.contents.read().objects.values().filter_map(Entry::get).collect()
+    }
+
+    /// The objects that are not [packed](Store::packing), which include all that are not quiet.
+    pub fn unpacked(&self) -> Vec<Arc<K>> {
+        let contents = self.0.contents.read();
+        contents.objects.values().filter(|it| matches!(it, Entry::Whole(_))).filter_map(Entry::get).collect()
+    }
+
+    pub(crate) fn unreadable_keys(&self) -> Vec<Key> {
+        self.0.contents.read().unreadable.keys().cloned().collect()
     }
 
     /// The key of every object, readable or not.
@@ -122,7 +142,7 @@ impl<K> Store<K> {
         let contents = self.0.contents.read();
         let onward = contents.objects.range(Key::namespaced(namespace, "")..);
         let within = onward.take_while(|(key, _)| key.namespace.as_deref() == Some(namespace));
-        within.map(|(_, object)| object.clone()).collect()
+        within.filter_map(|(_, entry)| entry.get()).collect()
     }
 
     /// The objects filed under a term, in the order of their keys.
@@ -131,7 +151,8 @@ impl<K> Store<K> {
         found.unwrap_or_else(|| {
             let mut contents = self.0.contents.write();
             let mut postings = Postings::new(index);
-            contents.objects.iter().for_each(|(key, object)| postings.add(key, object));
+            let objects = contents.objects.iter().filter_map(|(key, entry)| Some((key, entry.get()?)));
+            objects.for_each(|(key, object)| postings.add(key, &object));
             contents.indexes.insert(index.name, postings);
             contents.lookup(index, term).unwrap_or_default()
         })
@@ -222,9 +243,9 @@ impl<K> Store<K> {
     }
 
     pub(crate) fn replace(&self, key: &Key, entry: Option<Result<Arc<K>, Unreadable>>) -> Option<Arc<K>> {
-        let Contents { objects, unreadable, indexes } = &mut *self.0.contents.write();
+        let Contents { objects, packer, unreadable, indexes } = &mut *self.0.contents.write();
         unreadable.remove(key);
-        let old = objects.remove(key);
+        let old = objects.remove(key).and_then(|it| it.get());
         if let Some(old) = &old {
             for postings in indexes.values_mut() {
                 postings.remove(key, old);
@@ -235,12 +256,23 @@ impl<K> Store<K> {
                 for postings in indexes.values_mut() {
                     postings.add(key, &new);
                 }
-                objects.insert(key.clone(), new);
+                let packed = packer.as_mut().and_then(|it| it.pack(&new));
+                objects.insert(key.clone(), packed.unwrap_or(Entry::Whole(new)));
             }
             Some(Err(broken)) => drop(unreadable.insert(key.clone(), broken)),
             None => {}
         }
         old
+    }
+}
+
+impl<K: Serialize + DeserializeOwned + PartialEq> Store<K> {
+    /// A store that keeps small objects compressed, and parses one whenever it is read. `is_quiet` must be false of
+    /// any that a metric reports, a stalled one above all, so that a scrape unpacks nothing.
+    pub fn packing(is_quiet: fn(&K) -> bool) -> Self {
+        let store = Self::default();
+        store.0.contents.write().packer = Some(Packer::new(is_quiet));
+        store
     }
 }
 
@@ -253,7 +285,10 @@ impl<K: Resource> Store<K> {
     /// Like [`Store::shows`], for a deletion, whose reply has no version.
     pub async fn shows_end_of(&self, deleted: &Arc<K>) {
         let key = Key::of(&**deleted);
-        self.catches_up(|_| self.get(&key).is_none_or(|now| !Arc::ptr_eq(&now, deleted))).await;
+        self.catches_up(|_| {
+            self.get(&key).is_none_or(|now| Version::of(now.meta()) != Version::of(deleted.meta()))
+        })
+        .await;
     }
 }
 

@@ -143,7 +143,7 @@ impl<K: Watched> Mirror<K> {
         }
         let crd = crd_name::<K>();
         match availability {
-            Availability::Missing if self.watch.primary => {
+            Availability::Missing if self.watch.is_awaited() => {
                 warn!(crd, "the CRD is not installed; its controller waits for it and changes nothing");
             }
             Availability::Missing => info!(crd, "the CRD is not installed; waiting for it"),

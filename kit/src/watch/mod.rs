@@ -80,7 +80,7 @@ impl<'a, K> Change<'a, K> {
 #[expect(clippy::struct_excessive_bools, reason = "they are independent options")]
 pub struct Watch<K> {
     pub(crate) store: Store<K>,
-    pub(crate) primary: bool,
+    primary: bool,
     pub(crate) secondary: bool,
     built_in: BuiltIn,
     may_lack_rights: bool,
@@ -130,11 +130,16 @@ impl<K: Watched> Watch<K> {
         Self { built_in: BuiltIn::Optional, ..self }
     }
 
-    /// Marks the kind as one whose rights are granted apart. Without them it counts as missing, unless objects of it
-    /// are known already: then the watch is broken, and they are kept.
+    /// Marks the kind as one whose rights are granted apart. Without them it counts as missing, and the objects
+    /// that are known already are kept. Its controller goes on without it, even if it is [primary](Self::primary).
     #[must_use]
     pub fn if_permitted(self) -> Self {
         Self { may_lack_rights: true, ..self }
+    }
+
+    /// Whether its controller rests while the kind is missing.
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.primary && !self.may_lack_rights
     }
 
     /// Keeps `/readyz` from waiting for it, for a kind that only an optional feature needs.

@@ -19,6 +19,18 @@ const MAX_DEPTH: u32 = 32;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Expression(Box<str>);
 
+impl Expression {
+    /// A measure of what it costs Envoy: its characters with repetitions written out, and some for being one at all.
+    pub fn cost(&self) -> u64 {
+        measure(self).unwrap_or(MAX_SIZE) + 20
+    }
+}
+
+fn measure(text: &str) -> Size {
+    let mut parser = ast::parse::ParserBuilder::new().nest_limit(MAX_DEPTH).build();
+    size(text, &parser.parse(text).map_err(|error| ExpressionError::Syntax(error.kind().to_string()))?, 1)
+}
+
 /// Why a text is no [`Expression`].
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "each message is its documentation")]
@@ -40,9 +52,7 @@ impl FromStr for Expression {
         if text.is_empty() {
             return Err(ExpressionError::Unsupported("an empty text"));
         }
-        let mut parser = ast::parse::ParserBuilder::new().nest_limit(MAX_DEPTH).build();
-        let tree = parser.parse(text).map_err(|error| ExpressionError::Syntax(error.kind().to_string()))?;
-        if size(text, &tree, 1)? > MAX_SIZE {
+        if measure(text)? > MAX_SIZE {
             return Err(ExpressionError::TooLarge);
         }
         Ok(Self(text.into()))

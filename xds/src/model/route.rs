@@ -58,6 +58,16 @@ impl Match {
     pub fn under(prefix: &str) -> Self {
         Self { path: Path::Prefix(prefix.into()), conditions: Box::default() }
     }
+
+    /// Its regular expressions.
+    pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let of_path = if let Path::Expression(it) = &self.path { Some(it) } else { None };
+        let others = self.conditions.iter().filter_map(|it| match it {
+            Condition::Header(_, text) | Condition::Query(_, text) => text.expression(),
+            Condition::Grpc | Condition::Method(_) => None,
+        });
+        of_path.into_iter().chain(others)
+    }
 }
 
 /// A condition on the path, less its query.
@@ -90,6 +100,13 @@ pub enum Condition {
 pub enum Text {
     Exact(Box<str>),
     Expression(Expression),
+}
+
+impl Text {
+    /// The regular expression, if it is one.
+    pub fn expression(&self) -> Option<&Expression> {
+        if let Self::Expression(it) = self { Some(it) } else { None }
+    }
 }
 
 /// One outcome of a route.

@@ -14,9 +14,9 @@ use std::{borrow::Cow, fmt::Write};
 
 use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope};
 use kube::api::ObjectMeta;
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 use serde_ignored::Path;
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 pub use self::{listeners::*, policies::*, reason::Reason, routes::*};
 
@@ -26,11 +26,17 @@ pub const GROUP: &str = "gateway.networking.k8s.io";
 pub const CONTROLLER: &str = "marline.dev/gateway";
 
 /// An object of any of these kinds.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Document {
     pub metadata: ObjectMeta,
+    #[serde(serialize_with = "as_json")]
     spec: Box<str>,
+    #[serde(serialize_with = "as_json")]
     status: Box<str>,
+}
+
+fn as_json<S: Serializer>(text: &str, serializer: S) -> Result<S::Ok, S::Error> {
+    serde_json::from_str::<&RawValue>(text).map_err(serde::ser::Error::custom)?.serialize(serializer)
 }
 
 impl Document {
@@ -80,7 +86,7 @@ fn spelling(path: &Path<'_>) -> String {
 
 macro_rules! kinds {
     ($($name:ident($spec:ty), $plural:literal, $scope:ty;)*) => {$(
-        #[derive(Debug, Clone, PartialEq)]
+        #[derive(Debug, Clone, PartialEq, Serialize)]
         pub struct $name(pub Document);
 
         impl AsRef<Document> for $name {

@@ -7,7 +7,7 @@ use marline_api::listeners::Hostname;
 use super::Upstream;
 use crate::{
     claims::{Decided, Decision},
-    model::{Fault, Fleet, GatewayProblem, Listener, ListenerId, Object, Parent, RouteObject},
+    model::{Fault, Fleet, GatewayProblem, Kind, Listener, ListenerId, Object, Parent, RouteObject},
     source::{Objects, Revision, admits},
 };
 
@@ -69,9 +69,15 @@ pub(crate) fn bind(
     decided: Option<&Decided>,
     fleet: Option<&Fleet>,
 ) -> Binding {
+    // Another namespace's ListenerSet takes no route, and does not tell whether it exists.
+    let is_foreign =
+        parent.object.kind() == Kind::ListenerSet && parent.object.namespace() != route.object.namespace();
+    let absence: Refusal =
+        if is_foreign { GatewayProblem::NotAllowedByListeners } else { GatewayProblem::ParentMissing };
+    let decided = decided.filter(|_| !is_foreign);
     let tenant = decided.map(|it| &*it.tenant);
     let (seated, refusal) = match decided
-        .ok_or(GatewayProblem::ParentMissing as fn(_) -> _)
+        .ok_or(absence)
         .and_then(|it| listeners(objects, route, parent, it, fleet))
     {
         Ok(seated) => (seated, None),
@@ -125,11 +131,7 @@ fn listeners<'a>(
             it.kinds.contains(&route.object.kind())
                 && admits(objects, &it.namespaces, &parent.object, &route.object)
         }
-        None => {
-            listener.is_http()
-                && route.object.kind().routes_requests()
-                && parent.object.namespace() == route.object.namespace()
-        }
+        None => listener.is_http() && route.object.kind().routes_requests(),
     };
     let all = decided.tenant.listeners.iter().zip(&decided.decisions);
     let named = any(all.filter(is_named), GatewayProblem::NoMatchingListener)?;

@@ -8,7 +8,10 @@ use marline_xds::Validity;
 use opentelemetry::KeyValue;
 
 use super::Shared;
-use crate::{source::SERVED, status::Answers};
+use crate::{
+    source::{SERVED, made_for, own_fleet_key, own_name},
+    status::Answers,
+};
 
 type Observe<'a> = &'a dyn Fn(i64, &[KeyValue]);
 
@@ -26,7 +29,11 @@ pub fn export(shared: &Arc<Shared>, leadership: &Leadership) {
             })
             .build();
     };
-    gauge("marline.fleet.envoys", "The Envoys that are connected, for each EnvoyFleet.", envoys);
+    gauge(
+        "marline.fleet.envoys",
+        "The Envoys that are connected, for each EnvoyFleet and each Gateway with its own.",
+        envoys,
+    );
     gauge(
         "marline.resource.warning",
         "1 for each condition that warns, and does not hold back Ready.",
@@ -58,6 +65,14 @@ fn envoys(shared: &Shared, observe: Observe<'_>) {
         let count = Answers::report(&shared.xds, &key).envoys;
         observe(count.try_into().unwrap_or(i64::MAX), &labels("EnvoyFleet", key, None));
     }
+    for gateway in shared.observed.gateway.gateways.list() {
+        let (key, fleet) = (Key::of(&*gateway), own_fleet_key(&gateway.0.metadata));
+        let service = shared.observed.services.get(&own_name(&key));
+        if service.and_then(|it| made_for(&it.metadata)).as_ref() == Some(&fleet) {
+            let count = Answers::report(&shared.xds, &fleet).envoys;
+            observe(count.try_into().unwrap_or(i64::MAX), &labels("Gateway", key, None));
+        }
+    }
 }
 
 fn warnings(shared: &Shared, observe: Observe<'_>) {
@@ -68,17 +83,17 @@ fn warnings(shared: &Shared, observe: Observe<'_>) {
     for fleet in shared.observed.fleets.list() {
         fleet.status.iter().for_each(|status| report("EnvoyFleet", Key::of(&*fleet), &status.conditions));
     }
-    for set in shared.observed.sets.list() {
+    for set in shared.observed.sets.unpacked() {
         set.status.iter().for_each(|status| report("ListenerSet", Key::of(&*set), &status.conditions));
     }
-    for service in shared.observed.services.list() {
+    for service in shared.observed.services.unpacked() {
         let conditions = service.status.iter().flat_map(|status| &status.conditions);
         conditions.for_each(|conditions| report("Service", Key::of(&*service), conditions));
     }
 }
 
 fn unserved(shared: &Shared, observe: Observe<'_>) {
-    for service in shared.observed.services.list() {
+    for service in shared.observed.services.unpacked() {
         let mut conditions = service.status.iter().flat_map(|status| &status.conditions).flatten();
         if let Some(served) = conditions.find(|it| it.type_ == SERVED && it.status != "True") {
             observe(1, &labels("Service", Key::of(&*service), Some(served)));

@@ -166,7 +166,7 @@ pub fn spawn(runtime: &Runtime, settings: Settings) {
     let mut credentials = Controller::new(runtime, "listeners-credentials");
     let mut envoys = Controller::new(runtime, "listeners-envoys");
 
-    let observed = Observed::default();
+    let observed = watches::stores();
     // These write on the planner's view, and are given all their work again by the plan that ends a rest.
     publish.depends_on(&observed.fleets);
     publish.depends_on(&observed.sets);

@@ -5,18 +5,36 @@ use std::{fmt::Display, hash::Hash, sync::Arc};
 use futures::{FutureExt, future::join_all};
 use k8s_openapi::api::core::v1::{Namespace, Service};
 use kube::api::ObjectMeta;
-use marline_api::foreign::gateway::Document;
+use marline_api::{foreign::gateway::Document, listeners::ListenerSet};
 use marline_kit::{Controller, PAUSED, Store, Watch, Watched, essentials};
 
 use super::{Shared, program::Work, publish::Target};
 use crate::{
     model::{Kind, Object},
     source::{
-        EndpointSlice, GatewayClaims, GatewayStores, Input, LEDGER_LABEL, MADE_FOR, SERVICE_NAME,
+        EndpointSlice, GatewayClaims, GatewayStores, Input, LEDGER_LABEL, MADE_FOR, Observed, SERVICE_NAME,
         SOURCE_RANGES, changed_entries, claims_of_set, fleet_of_ledger, held_class, service_of_fleet,
         with_store,
     },
 };
+
+/// There can be thousands of some kinds. Those that a metric reports on stay at hand.
+pub fn stores() -> Observed {
+    let sets =
+        |set: &ListenerSet| set.status.iter().flat_map(|it| &it.conditions).all(|it| it.type_ == "Ready");
+    let services = |service: &Service| service.status.iter().flat_map(|it| &it.conditions).all(Vec::is_empty);
+    Observed {
+        sets: Store::packing(sets),
+        services: Store::packing(services),
+        slices: Store::packing(|_| true),
+        gateway: GatewayStores {
+            http_routes: Store::packing(|_| true),
+            grpc_routes: Store::packing(|_| true),
+            ..GatewayStores::default()
+        },
+        ..Observed::default()
+    }
+}
 
 pub fn start(controller: &mut Controller<Work>, shared: &Arc<Shared>) {
     let observed = &shared.observed;
@@ -114,7 +132,7 @@ fn watch_gateway_api(controller: &mut Controller<Work>, shared: &Arc<Shared>) {
     }
 
     fn lean<K: Watched>(store: &Store<K>) -> Watch<K> {
-        Watch::new(store).if_permitted().trim(|mut object| {
+        Watch::new(store).primary().if_permitted().trim(|mut object| {
             let meta = std::mem::take(object.meta_mut());
             *object.meta_mut() = ObjectMeta { generation: meta.generation, ..essentials(meta, |_| false) };
             Some(object)

@@ -46,11 +46,13 @@ pub enum GatewayProblem {
     NotAllowedByListeners(Object),
     NoMatchingHostname(Object),
     IncompatibleFilters(&'static str),
+    TooManyExpressions,
     PolicyNotAccepted(Object),
     ClientCertificateUnusable,
     Outranked(Rival),
     HostnameOfAnotherListener,
     // Of a policy.
+    UnknownAuthorities(String),
     TargetTaken(Object),
     NoSuchSection(Object, String),
 }

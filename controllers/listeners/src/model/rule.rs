@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use marline_kit::Key;
-use marline_xds::model::{Edits, Match, Retry};
+use marline_xds::model::{Edits, Expression, Match, Retry, Text};
 
 use super::{BackendTls, Origin};
 
@@ -37,6 +37,18 @@ impl Rule {
 
     pub fn for_stream(origin: Origin, backends: Box<[Backend]>) -> Self {
         Self::new(origin, [Match::under("/")].into(), backends)
+    }
+
+    /// Each backend with filters gets a copy of the matches, and each match a copy of the origins of CORS.
+    pub fn expression_cost(&self) -> u64 {
+        let of_matches: u64 = self.matches.iter().flat_map(Match::expressions).map(Expression::cost).sum();
+        let of_origins = |filters: Option<&Filters>| -> u64 {
+            let origins = filters.iter().flat_map(|it| &it.edits.cors).flat_map(|it| &it.origins);
+            origins.filter_map(Text::expression).map(Expression::cost).sum()
+        };
+        let of_rule = of_origins(self.filters.as_deref());
+        let copies = self.backends.iter().filter_map(Backend::filters).map(Some).chain([None]);
+        copies.map(|it| of_matches + of_origins(it).max(of_rule) * self.matches.len() as u64).sum()
     }
 
     /// Its backends, and those of its mirrors and of theirs, less the refused ones.

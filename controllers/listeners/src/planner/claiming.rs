@@ -36,7 +36,7 @@ impl Planner {
             Some((key, None)) => Problem::FleetMissing((**key).clone()),
             Some((key, Some(Err(_)))) => Problem::FleetUnusable((**key).clone()),
             Some((_, Some(Ok(fleet)))) => {
-                let labels = self.observed.reading(reads).namespace_labels(object.namespace());
+                let labels = self.observed.reading(reads).namespace_labels(tenant.namespace());
                 let request = claims::admit(
                     fleet,
                     &tenant,

@@ -3,14 +3,14 @@
 use k8s_openapi::api::discovery::v1 as discovery;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use marline_kit::Key;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// The label that ties an EndpointSlice to its Service.
 pub(crate) const SERVICE_NAME: &str = "kubernetes.io/service-name";
 
 /// The few fields of an EndpointSlice that matter here. A cluster has an endpoint for every pod, and the
 /// whole type is ten times the size.
-#[derive(Debug, Clone, PartialEq, Deserialize, Resource)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, Resource)]
 #[resource(inherit = discovery::EndpointSlice)]
 #[serde(rename_all = "camelCase")]
 pub struct EndpointSlice {
@@ -21,11 +21,11 @@ pub struct EndpointSlice {
     #[serde(default)]
     pub(crate) ports: Option<Vec<SlicePort>>,
     /// Stands in for the label once that is trimmed away: a map of one entry takes half a kilobyte.
-    #[serde(skip)]
+    #[serde(default)]
     pub(crate) service_name: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum AddressType {
     IPv4,
     IPv6,
@@ -33,14 +33,14 @@ pub(crate) enum AddressType {
     Fqdn,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Endpoint {
     addresses: Vec<String>,
     #[serde(default)]
     conditions: EndpointConditions,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 struct EndpointConditions {
     ready: Option<bool>,
     serving: Option<bool>,
@@ -54,7 +54,7 @@ pub(crate) enum Readiness {
     TerminatingButServing,
 }
 
-#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SlicePort {
     name: Option<String>,
     port: Option<i32>,

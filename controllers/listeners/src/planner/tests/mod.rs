@@ -1,6 +1,7 @@
 //! The planner, driven as the controller drives it, with stores that are filled by hand.
 
 mod answers;
+mod gateway;
 mod golden;
 mod incremental;
 mod properties;
@@ -194,6 +195,11 @@ impl Scene {
         let old = new.clone().map_or_else(|| ledgers.remove(&key), |new| ledgers.insert(new));
         self.pending
             .extend(source::changed_entries(old.as_deref(), new.as_ref()).into_iter().map(Input::Service));
+        self.history.extend(
+            source::GatewayClaims::changed(old.as_deref(), new.as_ref())
+                .into_iter()
+                .map(Input::GatewayClaims),
+        );
         self.pending.extend((old.is_some() != new.is_some()).then_some(Input::Ledger(key)));
         old.as_deref() != new.as_ref()
     }
@@ -204,6 +210,7 @@ impl Scene {
         for _ in 0..20 {
             let effects = self.plan();
             writes += effects.ledgers.iter().filter(|fleet| self.write_ledger(fleet)).count();
+            writes += effects.gateway_api.iter().filter(|it| self.write_gateway_status(it)).count();
             for set in effects.sets.iter().filter_map(|key| self.observed.sets.get(key)) {
                 let status = Some(self.planner.set_status(&set, &Acknowledged, NOW).unwrap());
                 writes += usize::from(status != set.status);

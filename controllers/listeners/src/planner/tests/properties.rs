@@ -88,9 +88,12 @@ fn assert_no_collisions(scene: &Scene) {
         .flat_map(|(id, site)| site.listeners.iter().map(move |binding| (id, binding)))
     {
         let (family, hostname) = match &binding.content {
-            Content::RedirectPort => continue,
+            Content::RedirectPort | Content::SecureHost(..) => continue,
             Content::VirtualHost(host) => ("http", host.domain.as_ref()),
-            Content::FilterChain(FilterChain { server_name: Some(name), .. }) => ("tls", Some(name)),
+            Content::FilterChain(FilterChain {
+                server_name: marline_xds::model::ServerName::Is(name),
+                ..
+            }) => ("tls", Some(name)),
             Content::FilterChain(_) => ("tcp", None),
             Content::UdpProxy(_) => ("udp", None),
         };

@@ -14,6 +14,9 @@ use crate::{Output, Updates};
 pub struct Served {
     pub fragments: BTreeMap<FragmentId, Fragment>,
     pub endpoints: BTreeMap<Arc<str>, Endpoints>,
+    /// The same two, for a scene with several fleets.
+    pub by_fleet: BTreeMap<(Key, FragmentId), Fragment>,
+    pub endpoints_by_fleet: BTreeMap<(Key, Arc<str>), Endpoints>,
     /// The names of the pieces of the last round.
     pub touched: Vec<String>,
     pub updates: Option<Updates>,
@@ -21,6 +24,8 @@ pub struct Served {
 
 impl Output for Served {
     fn fragment(&mut self, fleet: &Key, id: &FragmentId, fragment: Option<&Fragment>) {
+        self.by_fleet.remove(&(fleet.clone(), id.clone()));
+        self.by_fleet.extend(fragment.map(|it| ((fleet.clone(), id.clone()), it.clone())));
         self.fragments.remove(id);
         self.fragments.extend(fragment.map(|it| (id.clone(), it.clone())));
         self.touched.push(id.to_string());
@@ -33,6 +38,9 @@ impl Output for Served {
         cluster: &Arc<str>,
         endpoints: Option<(UpstreamProtocol, &Endpoints)>,
     ) {
+        self.endpoints_by_fleet.remove(&(fleet.clone(), cluster.clone()));
+        self.endpoints_by_fleet
+            .extend(endpoints.map(|(_, it)| ((fleet.clone(), cluster.clone()), it.clone())));
         self.endpoints.remove(cluster);
         self.endpoints.extend(endpoints.map(|(_, it)| (cluster.clone(), it.clone())));
         self.touched.push(format!("endpoints of {cluster}"));
@@ -53,8 +61,8 @@ impl Served {
                 vec![proxy.cluster.protocol]
             }
             Content::VirtualHost(host) => {
-                let Action::Forward { clusters, .. } = &host.routes[0].action else { panic!() };
-                clusters.iter().map(|(it, _)| it.protocol).collect()
+                let Action::Forward(forward) = &host.routes[0].branches[0].action else { panic!() };
+                forward.clusters.iter().map(|(it, _)| it.protocol).collect()
             }
             other => panic!("{other:?}"),
         }

@@ -216,7 +216,7 @@ fn a_wildcard_leaves_its_neighbours_names_alone() {
     else {
         panic!()
     };
-    assert_eq!(misdirected, &["db.a.test"]);
+    assert_eq!(misdirected, &["db.a.test", "*"]);
 }
 
 #[test]

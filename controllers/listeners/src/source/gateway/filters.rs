@@ -1,5 +1,7 @@
 //! The filters of a rule or of one of its backends.
 
+use std::collections::HashSet;
+
 use marline_api::foreign::gateway as api;
 use marline_xds::model::{
     Cors, Edits, HeaderEdit, HeaderName, HeaderValue, MILLION, Match, Path, PathEdit, Text,
@@ -13,6 +15,8 @@ use super::{
 };
 use crate::model::{Backend, Fault, Filters, GatewayProblem, Origin, Redirect, Role};
 
+const ANSWERED_AT_ONCE: &str =
+    "a redirect is answered at once, so there is nothing to rewrite, mirror or allow by CORS";
 const FIXED_HEADER: &str = "this header frames the message or steers Envoy, so leave it as it is";
 
 /// `None` if there are none. `mirror` follows a reference to a backend, with its share of a million.
@@ -31,6 +35,7 @@ pub(super) fn filters(
                 let (hosts, set): (Vec<_>, _) =
                     it.set.iter().cloned().partition(|it| it.name.eq_ignore_ascii_case("host"));
                 if let Some(host) = hosts.first() {
+                    is_rewritten = true;
                     edits.host = Some(authority(&origin, &host.value)?);
                 }
                 edits.request_headers.extend(headers(&origin, &api::HeaderModifier { set, ..it.clone() })?);
@@ -65,12 +70,24 @@ pub(super) fn filters(
         if filters.redirect.is_some()
             && (is_rewritten || !filters.mirrors.is_empty() || filters.edits.cors.is_some())
         {
-            let why =
-                "a redirect is answered at once, so there is nothing to rewrite, mirror or allow by CORS";
-            return Err(origin.has(GatewayProblem::IncompatibleFilters(why)));
+            return Err(origin.has(GatewayProblem::IncompatibleFilters(ANSWERED_AT_ONCE)));
         }
     }
     Ok((!all.is_empty()).then(|| filters.into()))
+}
+
+/// Whether a rule's filters can go before those of its backend at `origin`.
+pub(super) fn combine(origin: &Origin, of_rule: &Filters, of_backend: &Filters) -> Result<(), Fault> {
+    let Edits { host, path, cors, .. } = &of_rule.edits;
+    let is_for_forwarding = host.is_some() || path.is_some() || cors.is_some() || !of_rule.mirrors.is_empty();
+    let why = if of_backend.redirect.is_some() && is_for_forwarding {
+        ANSWERED_AT_ONCE
+    } else if path.is_some() && of_backend.edits.path.is_some() {
+        "the rule changes the path, so its backend cannot change it again"
+    } else {
+        return Ok(());
+    };
+    Err(origin.clone().has(GatewayProblem::IncompatibleFilters(why)))
 }
 
 fn headers(origin: &Origin, spec: &api::HeaderModifier) -> Result<Vec<HeaderEdit>, Fault> {
@@ -80,9 +97,15 @@ fn headers(origin: &Origin, spec: &api::HeaderModifier) -> Result<Vec<HeaderEdit
             .ok_or_else(|| bad(origin, text, FIXED_HEADER))
     };
     let removed = spec.remove.iter().map(|it| Ok(HeaderEdit::Remove(name(it)?)));
-    let set = spec.set.iter().map(|it| Ok(HeaderEdit::Set(name(&it.name)?, parse(origin, &it.value)?)));
-    let added = spec.add.iter().map(|it| Ok(HeaderEdit::Add(name(&it.name)?, parse(origin, &it.value)?)));
+    let set = firsts(&spec.set).map(|it| Ok(HeaderEdit::Set(name(&it.name)?, parse(origin, &it.value)?)));
+    let added = firsts(&spec.add).map(|it| Ok(HeaderEdit::Add(name(&it.name)?, parse(origin, &it.value)?)));
     removed.chain(set).chain(added).collect()
+}
+
+/// Of several entries for one header, only the first counts.
+fn firsts(all: &[api::Header]) -> impl Iterator<Item = &api::Header> {
+    let mut seen = HashSet::new();
+    all.iter().filter(move |it| seen.insert(it.name.to_ascii_lowercase()))
 }
 
 fn authority(origin: &Origin, text: &str) -> Result<HeaderValue, Fault> {

@@ -10,7 +10,7 @@ use super::{
     unknown_in,
 };
 use crate::{
-    model::{BackendTls, Fault, Object, PolicyTarget, Role, TlsPolicy},
+    model::{BackendTls, Fault, GatewayProblem, Object, PolicyTarget, Role, TlsPolicy},
     source::{Objects, created},
 };
 
@@ -61,6 +61,7 @@ fn alt_names(object: &Object, spec: &BackendTlsSpec) -> Result<Vec<AltName>, Fau
     }
     match (validation.well_known_ca_certificates.as_deref(), validation.ca_certificate_refs.is_empty()) {
         (None, false) | (Some("System"), true) => {}
+        (Some(other), true) => return Err(origin.has(GatewayProblem::UnknownAuthorities(other.into()))),
         (other, _) => {
             let fix = "give either caCertificateRefs, or wellKnownCACertificates as System";
             return Err(bad(&origin, other.unwrap_or_default(), fix));

@@ -11,7 +11,7 @@ use marline_xds::model::{Match, Retry};
 
 use super::{
     bad,
-    filters::filters,
+    filters::{combine, filters},
     listener::parse_hostname,
     matches::matches,
     references::{key_of, service},
@@ -25,6 +25,9 @@ use crate::{
 };
 
 const MAX_WEIGHT: u32 = 1_000_000;
+const MAX_ATTEMPTS: u32 = 250;
+/// For all of a route's regular expressions. Envoy compiles each again whenever anything in its table changes.
+const EXPRESSION_BUDGET: u64 = 20_000;
 
 /// The BackendTLSPolicies that name a Service, the oldest first.
 pub(crate) type Policies<'a> = &'a dyn Fn(&Key) -> Vec<Arc<TlsPolicy>>;
@@ -43,14 +46,20 @@ pub(crate) fn route(
     let parents =
         Some(parents.filter(|it| is_ours(&it.object)).collect::<Vec<_>>()).filter(|it| !it.is_empty())?;
 
-    let hostname = |(at, name): (_, &String)| parse_hostname(&object.at("spec.hostnames[]", &[at]), name);
+    let hostname = |(at, name): (_, &String)| {
+        let origin = object.at("spec.hostnames[]", &[at]);
+        if matches!(object.kind(), Kind::TCPRoute | Kind::UDPRoute) {
+            return Err(bad(&origin, name, "TCP and UDP carry no hostname, so remove it"));
+        }
+        parse_hostname(&origin, name)
+    };
     let hostnames: Result<Box<[_]>, _> = spec.hostnames.iter().enumerate().map(hostname).collect();
     let of_route = unknown_outside(&object.at("spec", &[]), "spec.rules[", &unknown);
     let mut reader = Reader { objects, object, policies, bad_references: Vec::new() };
     let specs = spec
         .rules
         .unwrap_or_else(|| vec![api::Rule::default(); usize::from(object.kind() == Kind::HTTPRoute)]);
-    let (mut rules, mut dropped) = (Vec::new(), Vec::new());
+    let (mut rules, mut dropped, mut spent) = (Vec::new(), Vec::new(), 0);
     for (at, spec) in specs.iter().enumerate() {
         let origin = object.at("spec.rules[]", &[at]);
         let (matches, bad_match) = reader.matches(at, spec);
@@ -62,7 +71,15 @@ pub(crate) fn route(
             dropped.push(fault);
             Rule::new(origin, Box::default(), Box::default())
         });
-        rules.push(Arc::new(Rule { name: spec.name.as_deref().map(Into::into), matches, ..rule }));
+        let mut rule = Rule { name: spec.name.as_deref().map(Into::into), matches, ..rule };
+        spent += rule.expression_cost();
+        if spent > EXPRESSION_BUDGET && rule.expression_cost() > 0 {
+            dropped.retain(|it| it.origin.field.index() != at);
+            dropped.push(rule.origin.clone().has(GatewayProblem::TooManyExpressions));
+            let plain = rule.matches.into_iter().filter(|it| it.expressions().next().is_none());
+            rule = Rule::new(rule.origin, plain.collect(), Box::default());
+        }
+        rules.push(Arc::new(rule));
     }
     let of_all_rules = dropped.first().filter(|_| dropped.len() == rules.len()).cloned();
     let route = RouteObject {
@@ -137,13 +154,7 @@ impl Reader<'_> {
             let filters = filters(&spec.filters, origin_of, matches, &mut |origin, it, share| {
                 self.backend(origin, it, share)
             })?;
-            let has_path = |it: &Option<Box<crate::model::Filters>>| {
-                it.as_ref().is_some_and(|it| it.edits.path.is_some())
-            };
-            if has_path(&own) && has_path(&filters) {
-                let why = "the rule changes the path, so its backend cannot change it again";
-                return Err(origin.has(GatewayProblem::IncompatibleFilters(why)));
-            }
+            own.iter().zip(&filters).try_for_each(|(own, of_backend)| combine(&origin, own, of_backend))?;
             backends.push(Backend { filters, ..self.backend(origin, &spec.target(), weight) });
         }
         let limit = |leaf, text: &Option<String>| {
@@ -202,8 +213,10 @@ fn retry(origin: &Origin, spec: &api::Retry, timeout: Option<Duration>) -> Resul
     if let Some(code) = spec.codes.iter().find(|code| !(400..600).contains(*code)) {
         return Err(bad(origin, code, "use a status from 400 to 599"));
     }
+    let asked = spec.attempts.unwrap_or(1);
+    let attempts = u32::try_from(asked).ok().filter(|&it| it <= MAX_ATTEMPTS);
     Ok(Retry {
-        attempts: spec.attempts.unwrap_or(1).try_into().unwrap_or(u32::MAX),
+        attempts: attempts.ok_or_else(|| bad(origin, &asked, "use up to 250 attempts"))?,
         codes: spec.codes.clone(),
         backoff: duration(origin, spec.backoff.as_deref())?,
         timeout,

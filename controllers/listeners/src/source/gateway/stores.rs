@@ -26,14 +26,12 @@ pub struct GatewayStores {
 
 /// Evaluates an expression for the store of a kind that has a status. Other kinds give the default.
 macro_rules! with_store {
-    ($stores:expr, $kind:expr, |$store:ident| $body:expr, $otherwise:expr) => {{
-        use $crate::model::Kind;
-        $crate::source::with_store!(@ $stores, $kind, $store, $body, $otherwise,
-            GatewayClass classes, Gateway gateways, GatewayListenerSet sets, HTTPRoute http_routes,
-            GRPCRoute grpc_routes, TLSRoute tls_routes, TCPRoute tcp_routes, UDPRoute udp_routes,
-            BackendTLSPolicy policies)
-    }};
-    (@ $stores:expr, $kind:expr, $store:ident, $body:expr, $otherwise:expr, $($name:ident $field:ident),*) => {
+    ($stores:expr, $kind:expr, |$store:ident| $body:expr, $otherwise:expr) => {
+        with_store!($stores, $kind, $store, $body, $otherwise; GatewayClass classes, Gateway gateways,
+            GatewayListenerSet sets, HTTPRoute http_routes, GRPCRoute grpc_routes, TLSRoute tls_routes,
+            TCPRoute tcp_routes, UDPRoute udp_routes, BackendTLSPolicy policies)
+    };
+    ($stores:expr, $kind:expr, $store:ident, $body:expr, $otherwise:expr; $($name:ident $field:ident),*) => {
         match $kind {
             $(Kind::$name => {
                 let $store = &$stores.$field;

@@ -92,8 +92,15 @@ pub(super) fn write(
     let accepted = accepted(writer, view, &summaries);
     let programmed = programmed(writer, view, &accepted, &summaries, obstacles);
     let resolved = resolved(writer, view, &summaries);
-    let of_listeners = summaries.iter().find(|it| !it.programmed.is_working()).map(|it| {
-        let cause = [&it.accepted, &it.resolved].into_iter().find(|it| !holds(it)).cloned();
+    let unserved = summaries.iter().zip(&view.tenant.listeners).find(|(it, _)| !it.programmed.is_working());
+    let of_listeners = unserved.map(|(it, listener)| {
+        let mut cause = [&it.accepted, &it.resolved].into_iter().find(|it| !holds(it)).cloned();
+        // The specification has one reason for a certificate that is broken and for one that is yet to be issued.
+        let awaited =
+            listener.bad_reference().filter(|fault| fault.problem.is_waiting() && listener.port().is_ok());
+        if let Some((cause, fault)) = cause.as_mut().zip(awaited) {
+            cause.reason = <&str>::from(fault.problem.reason()).into();
+        }
         named(&it.name, &cause.unwrap_or_else(|| it.programmed.condition(SERVED)))
     });
     let trouble = [

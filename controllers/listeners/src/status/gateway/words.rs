@@ -26,7 +26,11 @@ impl Problem {
 impl GatewayProblem {
     fn reason(&self) -> Reason {
         match self {
-            Self::UnknownField(_) | Self::BadValue(..) | Self::BadExpression(_) => Reason::UnsupportedValue,
+            Self::UnknownField(_)
+            | Self::BadValue(..)
+            | Self::BadExpression(_)
+            | Self::TooManyExpressions => Reason::UnsupportedValue,
+            Self::UnknownAuthorities(_) => Reason::Invalid,
             Self::WrongKind { role, .. } => match role {
                 Role::ClassParameters | Role::GatewayParameters => Reason::InvalidParameters,
                 Role::Certificate => Reason::InvalidCertificateRef,
@@ -69,6 +73,10 @@ impl fmt::Display for GatewayProblem {
         match self {
             Self::UnknownField(path) => write!(f, "marline does not serve the field {path}: remove it"),
             Self::BadValue(value, fix) => write!(f, "{:?} cannot be served: {fix}", format!("{value:.80}")),
+            Self::TooManyExpressions => f.write_str(
+                "with repetitions written out, this route's regular expressions pass 20,000 characters: use fewer",
+            ),
+            Self::UnknownAuthorities(name) => write!(f, "the well-known CA certificates {name:?} are not known: use System"),
             Self::BadExpression(error) => error.fmt(f),
             Self::WrongKind { role, kind } => write!(f, "the kind {kind:?} is not supported here: {}", role.fix()),
             Self::NotPermitted { target, from } => write!(
