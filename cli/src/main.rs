@@ -13,6 +13,7 @@ mod input;
 mod output;
 mod rehearsal;
 mod review;
+mod routing;
 mod run;
 mod sources;
 #[cfg(test)]
@@ -37,7 +38,10 @@ const COULD_NOT_RUN: u8 = 2;
 
 /// Cluster networking from Git, where nothing fails silently.
 #[derive(Parser)]
-#[command(version, after_help = "Exit status: 0 fine, 1 findings (for trace, dropped), 2 could not run.")]
+#[command(
+    version,
+    after_help = "Exit status: 0 fine, 1 findings (for trace, not served or dropped), 2 could not run."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -51,9 +55,9 @@ enum Command {
     Check(check::Args),
     /// List what will change, first of all who can newly reach whom
     Plan(check::Args),
-    /// Follow a packet between VPCs, and name the layer that drops it
+    /// Follow a request to its backend, or a packet between VPCs, and say what stops it
     Trace(trace::Args),
-    /// Draw the VPCs, links and listeners with their state
+    /// Draw the VPCs, links, listeners and routes with their state
     Graph(graph::Args),
     /// Print the VpcPeerings that say what hand-made or Cozystack's links say today
     Import(import::Args),
@@ -84,7 +88,7 @@ impl Command {
         let text = match self {
             Self::Check(args) => return check::main(&args, palette),
             Self::Plan(args) => return plan::main(&args, palette),
-            Self::Trace(args) => return trace::main(&args, palette),
+            Self::Trace(args) => return trace::main(args, palette),
             Self::Graph(args) => return graph::main(&args),
             Self::Import(args) => return import::main(&args),
             Self::Run(args) => run::main(&args).map(|()| String::new())?,

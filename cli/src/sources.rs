@@ -57,7 +57,14 @@ pub struct Sources {
 }
 
 impl Args {
+    /// With one more path before the others.
+    pub fn led_by(mut self, path: Option<PathBuf>) -> Self {
+        self.paths.splice(..0, path);
+        self
+    }
+
     pub fn load(&self, scope: Scope, base: &[PathBuf]) -> Result<Sources> {
+        ensure!(self.live || !self.paths.is_empty(), "there is nothing to look at: give a PATH, or --live");
         let from_stdin = self.paths.iter().chain(base).filter(|path| *path == Path::new(STDIN));
         ensure!(from_stdin.count() <= 1, "standard input can be read only once: give - for one path at most");
         ensure!(

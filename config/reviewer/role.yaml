@@ -6,7 +6,11 @@ metadata:
   name: marline-reviewer
 rules:
   - apiGroups: [marline.dev]
-    resources: [vpcpeerings, envoyfleets, listenersets, prioritynamespacepolicies, cachetrackingpolicies]
+    resources: [vpcpeerings, envoyfleets, envoyprofiles, listenersets, prioritynamespacepolicies, cachetrackingpolicies]
+    verbs: [list]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources:
+      [gatewayclasses, gateways, listenersets, httproutes, grpcroutes, tlsroutes, tcproutes, udproutes, referencegrants, backendtlspolicies]
     verbs: [list]
   - apiGroups: [""]
     resources: [namespaces, pods, services]

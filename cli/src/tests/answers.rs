@@ -94,7 +94,7 @@ fn each_slip_in_a_manifest_is_an_error_at_its_place() {
         ("e.yaml", listeners.into()),
         (
             "f.yaml",
-            "apiVersion: gateway.networking.k8s.io/v1\nkind: ListenerSet\nmetadata: {name: theirs}\n".into(),
+            "apiVersion: gateway.networking.k8s.io/v1\nkind: ListenerSet\nmetadata: {name: theirs}\nspec: {parentRef: {name: far}}\n".into(),
         ),
     ]);
     let (status, text) = folder.run("check @");

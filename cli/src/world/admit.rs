@@ -83,12 +83,11 @@ impl Reader<'_> {
         let group = version.rsplit_once('/').map_or("", |(group, _)| group);
         self.repository.manifests += usize::from(!version.is_empty() && !name.is_empty());
         let is_cloud = (group, name) == ("apps.cozystack.io", "VirtualPrivateCloud");
-        let kind = name.parse::<Kind>().ok().filter(|kind| {
+        let kind = Kind::named(group, name).filter(|kind| {
             if kind.is_ours() {
                 kind.resource().api_version == version
             } else {
-                kind.resource().group == group
-                    && kind.only_name().is_none_or(|only| value["metadata"]["name"] == only)
+                kind.only_name().is_none_or(|only| value["metadata"]["name"] == only)
             }
         });
         if kind.is_none() && !is_cloud {

@@ -8,8 +8,8 @@ use k8s_openapi::api::{
 use kube::api::ApiResource;
 use marline_api::{
     cache::CacheTrackingPolicy,
-    foreign::{cilium, kube_ovn, kubevirt},
-    listeners::{EnvoyFleet, ListenerSet},
+    foreign::{cilium, gateway, kube_ovn, kubevirt},
+    listeners::{EnvoyFleet, EnvoyProfile, ListenerSet},
     peering::VpcPeering,
     priority::PriorityNamespacePolicy,
 };
@@ -34,6 +34,7 @@ use strum::VariantArray;
 pub enum Kind {
     VpcPeering,
     EnvoyFleet,
+    EnvoyProfile,
     ListenerSet,
     PriorityNamespacePolicy,
     CacheTrackingPolicy,
@@ -55,6 +56,18 @@ pub enum Kind {
     CiliumEndpointSlice,
     Deployment,
     DaemonSet,
+    GatewayClass,
+    Gateway,
+    /// As kubectl tells it from marline's.
+    #[strum(serialize = "ListenerSet.gateway.networking.k8s.io")]
+    GatewayListenerSet,
+    HTTPRoute,
+    GRPCRoute,
+    TLSRoute,
+    TCPRoute,
+    UDPRoute,
+    ReferenceGrant,
+    BackendTLSPolicy,
 }
 
 impl Kind {
@@ -62,6 +75,32 @@ impl Kind {
         static ALL: LazyLock<Vec<ApiResource>> =
             LazyLock::new(|| Kind::VARIANTS.iter().map(|kind| kind.describe()).collect());
         &ALL[self as usize]
+    }
+
+    pub fn named(group: &str, name: &str) -> Option<Self> {
+        Self::VARIANTS.iter().copied().find(|it| it.resource().kind == name && it.resource().group == group)
+    }
+
+    pub fn is_of_gateway_api(self) -> bool {
+        self.resource().group == gateway::GROUP
+    }
+
+    pub fn is_route(self) -> bool {
+        matches!(self, Self::HTTPRoute | Self::GRPCRoute | Self::TLSRoute | Self::TCPRoute | Self::UDPRoute)
+    }
+
+    /// Whether the way of a request can depend on it. Secrets and ConfigMaps are read by name.
+    pub fn is_of_listeners(self) -> bool {
+        self.is_of_gateway_api()
+            || matches!(
+                self,
+                Self::EnvoyFleet
+                    | Self::EnvoyProfile
+                    | Self::ListenerSet
+                    | Self::Namespace
+                    | Self::Service
+                    | Self::EndpointSlice
+            )
     }
 
     pub fn ours() -> impl Iterator<Item = Self> {
@@ -83,6 +122,7 @@ impl Kind {
                 | Self::Namespace
                 | Self::CiliumClusterwideNetworkPolicy
                 | Self::CiliumEndpointSlice
+                | Self::GatewayClass
         )
     }
 
@@ -111,6 +151,7 @@ impl Kind {
         let describe = match self {
             Self::VpcPeering => ApiResource::erase::<VpcPeering>,
             Self::EnvoyFleet => ApiResource::erase::<EnvoyFleet>,
+            Self::EnvoyProfile => ApiResource::erase::<EnvoyProfile>,
             Self::ListenerSet => ApiResource::erase::<ListenerSet>,
             Self::PriorityNamespacePolicy => ApiResource::erase::<PriorityNamespacePolicy>,
             Self::CacheTrackingPolicy => ApiResource::erase::<CacheTrackingPolicy>,
@@ -133,6 +174,16 @@ impl Kind {
             Self::CiliumEndpointSlice => ApiResource::erase::<cilium::CiliumEndpointSlice>,
             Self::Deployment => ApiResource::erase::<apps::Deployment>,
             Self::DaemonSet => ApiResource::erase::<apps::DaemonSet>,
+            Self::GatewayClass => ApiResource::erase::<gateway::GatewayClass>,
+            Self::Gateway => ApiResource::erase::<gateway::Gateway>,
+            Self::GatewayListenerSet => ApiResource::erase::<gateway::ListenerSet>,
+            Self::HTTPRoute => ApiResource::erase::<gateway::HTTPRoute>,
+            Self::GRPCRoute => ApiResource::erase::<gateway::GRPCRoute>,
+            Self::TLSRoute => ApiResource::erase::<gateway::TLSRoute>,
+            Self::TCPRoute => ApiResource::erase::<gateway::TCPRoute>,
+            Self::UDPRoute => ApiResource::erase::<gateway::UDPRoute>,
+            Self::ReferenceGrant => ApiResource::erase::<gateway::ReferenceGrant>,
+            Self::BackendTLSPolicy => ApiResource::erase::<gateway::BackendTLSPolicy>,
         };
         describe(&())
     }
@@ -153,8 +204,12 @@ impl fmt::Display for Id {
 
 impl Serialize for Id {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut fields = serializer.serialize_struct("Id", 3)?;
-        fields.serialize_field("kind", <&str>::from(self.kind))?;
+        let mut fields = serializer.serialize_struct("Id", 4)?;
+        // Two kinds are called ListenerSet.
+        if self.kind.is_of_gateway_api() {
+            fields.serialize_field("group", gateway::GROUP)?;
+        }
+        fields.serialize_field("kind", &self.kind.resource().kind)?;
         fields.serialize_field("namespace", &self.key.namespace)?;
         fields.serialize_field("name", &self.key.name)?;
         fields.end()

@@ -27,6 +27,7 @@ const RETRY: &str = "try again, and check any proxy in front of the API server";
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     Network,
+    Listeners,
     Everything,
 }
 
@@ -45,8 +46,11 @@ pub async fn read(
     findings: &mut Vec<Finding>,
 ) -> Result<World> {
     let mut world = World { is_whole: true, ..World::default() };
-    let kinds =
-        Kind::VARIANTS.iter().copied().filter(|kind| scope == Scope::Everything || kind.is_of_the_network());
+    let kinds = Kind::VARIANTS.iter().copied().filter(|kind| match scope {
+        Scope::Network => kind.is_of_the_network(),
+        Scope::Listeners => kind.is_of_listeners(),
+        Scope::Everything => true,
+    });
     let kinds = kinds.filter(|kind| kind.only_name().is_none());
     let lists = stream::iter(kinds).map(|kind| async move { anyhow::Ok((kind, list(client, kind).await?)) });
     for (kind, reply) in lists.buffered(AT_ONCE).try_collect::<Vec<_>>().await? {
@@ -64,17 +68,32 @@ pub async fn read(
                     format!("you may not list {plural}, so their labels are not planned: ask for that right");
                 findings.push(Finding::not_evaluated(Reason::Forbidden, &message));
             }
+            // The API server checks the right before it looks for the kind.
+            Reply::Forbidden if kind.is_of_gateway_api() || kind == Kind::EnvoyProfile => {
+                let is_absent = ensure_not_served(client, kind).await.is_ok();
+                if is_absent { &mut world.uninstalled } else { &mut world.unlisted }.insert(kind);
+            }
             Reply::Forbidden => bail!(
                 "--live needs the right to list {plural} in every namespace: ask for it, or leave out --live"
             ),
         }
     }
-    if scope == Scope::Everything {
+    if !world.unlisted.is_empty() && !world.uninstalled.contains(&Kind::GatewayClass) {
+        let plurals: Vec<_> = world.unlisted.iter().map(|kind| &*kind.resource().plural).collect();
+        let message = format!(
+            "you may not list {}, so the cluster's are left out: ask for that right",
+            plurals.join(", ")
+        );
+        findings.push(Finding::not_evaluated(Reason::Forbidden, &message));
+    }
+    if scope != Scope::Network {
         let mut wanted: BTreeSet<_> = [&world, git].into_iter().flat_map(sources).collect();
-        wanted.insert(Kind::ConfigMap.id(cilium_config.clone()));
         let ciliums =
             |kind: &Kind| Some(kind.id(Key { name: kind.only_name()?.into(), ..cilium_config.clone() }));
-        wanted.extend(Kind::VARIANTS.iter().filter_map(ciliums));
+        if scope == Scope::Everything {
+            wanted.insert(Kind::ConfigMap.id(cilium_config.clone()));
+            wanted.extend(Kind::VARIANTS.iter().filter_map(ciliums));
+        }
         let gets = stream::iter(wanted).map(|id| async move { anyhow::Ok((get(client, &id).await?, id)) });
         for (reply, id) in gets.buffered(AT_ONCE).try_collect::<Vec<_>>().await? {
             match reply {
@@ -106,7 +125,11 @@ fn sources(world: &World) -> Vec<Id> {
         .all(Kind::ListenerSet)
         .filter_map(|(key, set)| set.typed::<ListenerSet>(Kind::ListenerSet, key).ok());
     let ledgers = world.all(Kind::EnvoyFleet).map(|(fleet, _)| Kind::ConfigMap.id(ledger_of(fleet)));
-    sets.flat_map(|set| references_of(&set)).map(|reference| Id::from(&reference)).chain(ledgers).collect()
+    sets.flat_map(|set| references_of(&set))
+        .map(|reference| Id::from(&reference))
+        .chain(ledgers)
+        .chain(world.gateway_certificates())
+        .collect()
 }
 
 impl From<&Reference> for Id {

@@ -2,6 +2,7 @@
 
 mod admit;
 mod apply;
+mod gateway;
 mod kind;
 pub mod live;
 mod schema;
@@ -19,6 +20,7 @@ use serde_json::Value;
 
 pub use self::{
     admit::Repository,
+    gateway::key_of,
     kind::{Id, Kind},
 };
 use crate::{
@@ -33,6 +35,8 @@ pub struct World {
     pub is_whole: bool,
     /// The kinds whose CRD the cluster lacks.
     pub uninstalled: BTreeSet<Kind>,
+    /// The kinds that the cluster has, and that may not be listed.
+    pub unlisted: BTreeSet<Kind>,
     /// Objects whose data is encrypted, or may not be read.
     pub sealed: BTreeSet<Id>,
     /// What the commit removes, and so is known not to exist.
@@ -59,7 +63,7 @@ impl World {
 
     /// Whether an object is not here, and yet may exist.
     pub fn may_lack(&self, id: &Id) -> bool {
-        !self.is_whole
+        (!self.is_whole || self.unlisted.contains(&id.kind))
             && self.get(id).is_none()
             && self.pruned.as_ref().is_none_or(|pruned| pruned.get(id).is_none())
     }
@@ -97,15 +101,20 @@ impl Object {
         let mut typed = K::deserialize(&*self.json)
             .or_else(|_| serde_path_to_error::deserialize(&*self.json))
             .map_err(|error| {
-                let field = Field::from(&*error.path().to_string());
+                let (path, why) = (error.path().to_string(), error.inner().to_string());
+                // A spec of Gateway API is read apart, and has its path in the message.
+                let inner =
+                    why.split_once(": ").filter(|it| kind.is_of_gateway_api() && it.0.starts_with("spec."));
+                let (path, why) = inner.unwrap_or((&path, &why));
+                let field = Field::from(path.trim_end_matches('.'));
                 let location = self.origin.as_ref().map(|origin| origin.locate(&field));
                 // serde quotes the value.
                 let (why, location) = match kind {
                     Kind::Secret => (
-                        "it must be text, and under data, base64".into(),
+                        "it must be text, and under data, base64",
                         location.map(|it| Location { excerpt: None, ..it }),
                     ),
-                    _ => (error.inner().to_string(), location),
+                    _ => (why, location),
                 };
                 let error = Finding::error(
                     Reason::InvalidValue,

@@ -27,7 +27,7 @@ mod xds;
 
 pub use controller::{Settings, spawn};
 pub use envoys::{PodSettings, planned_service};
-pub use planner::{Effects, Output, Planner, Role, Updates};
+pub use planner::{BackendShare, Effects, Entrance, Output, Planner, Role, Row, Table, Tiebreak, Updates};
 pub use resolve::Found;
 pub use source::{
     EndpointSlice, GatewayStores, Input, Observed, SERVED, fleet_of, is_ledger, ledger_of, references_of,

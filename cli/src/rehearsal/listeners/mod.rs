@@ -10,7 +10,7 @@ use kube::api::ObjectMeta;
 use marline_api::listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, ListenerSetStatus};
 use marline_kit::{Key, Store, Verdict};
 use marline_listeners::{
-    Acknowledged, Found, Input, Observed, Planner, Role, is_ledger, ledger_of,
+    Acknowledged, Found, Input, Observed, Planner, Role, Table, is_ledger, ledger_of,
     model::{Fault, Reference},
     planned_service,
 };
@@ -27,6 +27,8 @@ const MAX_ROUNDS: usize = 32;
 
 pub struct Listeners {
     pub observed: Observed,
+    /// It has planned nothing before [`Listeners::run`].
+    planner: Planner,
     pub fleet_statuses: BTreeMap<Key, EnvoyFleetStatus>,
     set_statuses: BTreeMap<Key, ListenerSetStatus>,
     /// For each listener of each set.
@@ -45,7 +47,7 @@ impl Listeners {
             // The other parts have reported one that cannot be read.
             namespaces: world.store(Kind::Namespace, &mut Vec::new()),
             ledgers: Store::default(),
-            gateway: marline_listeners::GatewayStores::default(),
+            gateway: world.gateway_stores(findings),
         };
         for id in observed.fleets.keys().iter().map(|fleet| Kind::ConfigMap.id(ledger_of(fleet))) {
             let ledger = world
@@ -55,6 +57,7 @@ impl Listeners {
             ledger.filter(|it| is_ledger(&it.metadata)).map(|it| observed.ledgers.insert(it));
         }
         Self {
+            planner: Planner::new(observed.clone()),
             observed,
             fleet_statuses: BTreeMap::new(),
             set_statuses: BTreeMap::new(),
@@ -88,6 +91,8 @@ impl Listeners {
             changes.extend(
                 effects.services.into_iter().filter(|key| self.write(&planner, key)).map(Input::Service),
             );
+            let gateways = self.observed.gateway.gateways.keys();
+            changes.extend(gateways.iter().filter_map(|gateway| self.run_own_envoys(&planner, gateway)));
             if changes.is_empty() {
                 break;
             }
@@ -112,7 +117,13 @@ impl Listeners {
                 planner.set_status(&set, &Acknowledged, Timestamp::now()).map(|it| (Key::of(&*set), it)),
             );
         }
+        self.planner = planner;
         findings::Reporter { listeners: self, world, verdicts }.report();
+    }
+
+    /// What Envoy would do with each request. Certificates and endpoints that the input lacks are taken for granted.
+    pub fn tables(&self, world: &World) -> Vec<Table> {
+        self.planner.tables(&|problem| world.doubt(problem).is_some() || world.may_have_endpoints(problem))
     }
 
     fn read(
@@ -151,6 +162,18 @@ impl Listeners {
             Ok(service) => self.observed.services.insert(service).and(None),
             Err(verdict) => Some(verdict),
         }
+    }
+
+    /// Makes the Service of a Gateway that has Envoys of its own, or brings its ports up to date.
+    fn run_own_envoys(&self, planner: &Planner, gateway: &Key) -> Option<Input> {
+        let planned = planner.gateway_service(gateway)?;
+        let key = Key::of(&planned);
+        let old = self.observed.services.get(&key);
+        let new = Service { status: old.as_ref().and_then(|it| it.status.clone()), ..planned };
+        (old.as_deref() != Some(&new)).then(|| {
+            self.observed.services.insert(new);
+            Input::Service(key)
+        })
     }
 
     /// Writes a fleet's ledger, if it has changed.

@@ -10,7 +10,7 @@ use marline_xds::{model::Path, normalize_prefix};
 
 pub(crate) use self::{
     parents::{Binding, Bound, HostId, Seat, bind, host_id},
-    precedence::{Entry, outranked, rank},
+    precedence::{Entry, Rank, outranked, rank},
 };
 use crate::{
     claims::{Decision, Neighbours},

@@ -28,6 +28,7 @@ mod resolving;
 mod routing;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod translating;
 mod views;
 mod writes;
@@ -42,11 +43,14 @@ use marline_kit::{Key, lean::Record};
 use marline_xds::UpstreamProtocol;
 
 pub(crate) use self::gateway_writes::OwnEnvoys;
-pub use self::output::{Effects, Output, Updates};
 use self::{
     claiming::Contest,
     reading::FleetRecord,
     routing::{Attached, Members},
+};
+pub use self::{
+    output::{Effects, Output, Updates},
+    trace::{BackendShare, Entrance, Row, Table, Tiebreak},
 };
 use crate::{
     attach::{Attachment, Bound, HostId},

@@ -1,9 +1,9 @@
-//! `marline trace`: why does this not ping?
+//! `marline trace SRC_IP DST_IP`: why does this not ping?
 
-use std::{fmt::Write, net::IpAddr, num::NonZeroU16};
+use std::fmt::Write;
 
 use marline_kit::Key;
-use marline_peering::trace::{self, Direction, Outcome, Packet, Payload, Step, Trace};
+use marline_peering::trace::{self, Direction, Outcome, Packet, Step, Trace};
 use serde::Serialize;
 
 use crate::{
@@ -13,35 +13,6 @@ use crate::{
     world::{Kind, live::Scope},
 };
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// The sender's address
-    #[arg(value_name = "SRC_IP")]
-    source: IpAddr,
-
-    /// The receiver's address
-    #[arg(value_name = "DST_IP")]
-    destination: IpAddr,
-
-    /// The sender's VPC, as its tenant calls it; or a Vpc's own name
-    #[arg(long, value_name = "NS/NAME")]
-    vpc: String,
-
-    /// Trace TCP to this port, in place of a ping
-    #[arg(long, value_name = "PORT", conflicts_with = "udp")]
-    tcp: Option<NonZeroU16>,
-
-    /// Trace UDP to this port, in place of a ping
-    #[arg(long, value_name = "PORT")]
-    udp: Option<NonZeroU16>,
-
-    #[arg(long, short, value_enum, default_value_t)]
-    output: Format,
-
-    #[command(flatten)]
-    sources: sources::Args,
-}
-
 #[derive(Serialize)]
 struct TraceOutput<'r> {
     /// The first step that drops the packet or its reply.
@@ -50,30 +21,27 @@ struct TraceOutput<'r> {
     trace: &'r Trace,
 }
 
-pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
-    let mut sources = args.sources.load(Scope::Network, &[])?;
+pub fn main(
+    packet: Packet,
+    vpc: &str,
+    sources: &sources::Args,
+    format: Format,
+    palette: Palette,
+) -> anyhow::Result<Answer> {
+    let mut sources = sources.load(Scope::Network, &[])?;
     let cluster = Peering::load(&sources.after, &sources.settings, &mut sources.findings).cluster;
-    super::ensure_readable(&sources.findings)?;
+    crate::commands::ensure_readable(&sources.findings)?;
     if !sources.is_as_is {
         cluster.settle();
     }
     let pods: Vec<_> =
         sources.after.all(Kind::Pod).filter_map(|(key, pod)| pod.typed(Kind::Pod, key).ok()).collect();
-    let vpc = args
-        .vpc
-        .split_once('/')
-        .map_or_else(|| Key::cluster(&args.vpc), |(tenant, name)| Key::namespaced(tenant, name));
-    let payload =
-        args.tcp.map(|port| Payload::Tcp(port.get())).or(args.udp.map(|port| Payload::Udp(port.get())));
-    let packet = Packet {
-        source: args.source,
-        destination: args.destination,
-        payload: payload.unwrap_or(Payload::Ping),
-    };
+    let vpc =
+        vpc.split_once('/').map_or_else(|| Key::cluster(vpc), |(tenant, name)| Key::namespaced(tenant, name));
     let trace = trace::trace(&cluster, &pods, &vpc, packet)?;
 
     let report = TraceOutput { dropped: trace.first_drop(), trace: &trace };
-    let text = match args.output {
+    let text = match format {
         Format::Text => report.text(packet, palette),
         Format::Json => output::json(&report)?,
         Format::Github => {
