@@ -34,6 +34,7 @@ pub enum Reason {
     SyncWaveMismatch,
     Forbidden,
     NotReconciled,
+    ParentNotFound,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -1,12 +1,14 @@
 //! What only the running operator knows, taken from the statuses in the cluster.
 
-use marline_api::{Condition, cache, listeners, peering, priority};
+use marline_api::{Condition, cache, foreign::gateway, listeners, peering, priority};
+use marline_listeners::SERVED;
 use serde::Deserialize;
 
 use crate::{
     finding::{Finding, Reason, Severity},
     rehearsal::{Verdicts, condition},
     sources::Sources,
+    world::Kind,
 };
 
 /// Overrules a plan that is Ready where the dataplane or another manager has the last word.
@@ -22,16 +24,29 @@ pub fn add(sources: &Sources, verdicts: &mut Verdicts) {
         cache::Reason::Labelling.into(),
         cache::Reason::AwaitingSync.into(),
     ];
-    for resource in
-        verdicts.resources.iter_mut().filter(|resource| resource.ready && resource.id.kind.is_ours())
-    {
+    let of_envoys: [&str; 3] = [
+        listeners::Reason::NoEnvoys.into(),
+        listeners::Reason::RolloutFailed.into(),
+        gateway::Reason::NoResources.into(),
+    ];
+    for resource in verdicts.resources.iter_mut().filter(|resource| resource.ready) {
+        let is_gateway = matches!(resource.id.kind, Kind::Gateway | Kind::GatewayListenerSet);
+        if !is_gateway && !resource.id.kind.is_ours() {
+            continue;
+        }
         let object =
             sources.after.get(&resource.id).filter(|object| sources.is_as_is || object.origin.is_some());
         let Some(json) = object.filter(|object| !object.is_new).map(|object| &object.json) else { continue };
         let conditions = Vec::<Condition>::deserialize(&json["status"]["conditions"]).unwrap_or_default();
-        let is_current = json["status"]["observedGeneration"] == json["metadata"]["generation"];
-        let finding = match condition(&conditions, "Ready").filter(|_| is_current) {
-            Some(ready) if !unforeseeable.contains(&&*ready.reason) => continue,
+        let generation = &json["metadata"]["generation"];
+        let ready = if is_gateway {
+            condition(&conditions, SERVED).filter(|it| it.observed_generation == generation.as_i64())
+        } else {
+            condition(&conditions, "Ready").filter(|_| json["status"]["observedGeneration"] == *generation)
+        };
+        let is_news = |reason| unforeseeable.contains(&reason) || (is_gateway && of_envoys.contains(&reason));
+        let finding = match ready {
+            Some(ready) if !is_news(ready.reason.as_str()) => continue,
             // The commit may be the cure, so it is not failed for this.
             Some(ready) if !sources.is_as_is => {
                 Finding::new(Severity::Warning, &ready.reason, &ready.message).within("in the cluster now")

@@ -1,7 +1,12 @@
-//! Matches and filters in words.
+//! Listeners, matches and filters in words.
 
+use marline_api::foreign::gateway::Listener;
 use marline_listeners::{BackendShare, Row};
 use marline_xds::model::{Action, Condition, Edits, HeaderEdit, MILLION, Match, Path, PathEdit, Text};
+
+pub fn listener(Listener { name, protocol, hostname, port, .. }: &Listener) -> String {
+    format!("{name}: {protocol} {}:{port}", hostname.as_deref().unwrap_or_default())
+}
 
 pub fn matches(Match { path: wanted, conditions }: &Match) -> String {
     [path(wanted)].into_iter().chain(conditions.iter().map(condition)).collect::<Vec<_>>().join(", ")

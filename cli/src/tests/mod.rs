@@ -2,7 +2,9 @@
 
 mod answers;
 mod forms;
+mod gateways;
 mod hostile;
+mod requests;
 
 use std::{
     fs,

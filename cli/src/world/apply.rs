@@ -81,7 +81,7 @@ fn merged(id: &Id, old: &Object, new: &Object, base: Option<&Object>) -> Result<
     json_patch::merge(&mut json, &new.json);
     match id.kind {
         // Nobody else writes these specs.
-        kind if kind.is_ours() => json["spec"] = wanted.clone(),
+        kind if kind.is_ours() || kind.is_of_gateway_api() => json["spec"] = wanted.clone(),
         Kind::Service => keep_added_ports(&mut json, was),
         _ => {}
     }

@@ -63,7 +63,7 @@ impl World {
     }
 
     /// Whether it is of a class that another controller has.
-    fn is_anothers(&self, id: &Id) -> bool {
+    pub fn is_anothers(&self, id: &Id) -> bool {
         match id.kind {
             Kind::GatewayClass => {
                 self.get(id).is_some_and(|it| it.json["spec"]["controllerName"] != CONTROLLER)

@@ -12,7 +12,7 @@ use std::{
     rc::Rc,
 };
 
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use kube::Resource;
 use marline_kit::{Key, Store};
 use serde::de::DeserializeOwned;
@@ -39,6 +39,8 @@ pub struct World {
     pub unlisted: BTreeSet<Kind>,
     /// Objects whose data is encrypted, or may not be read.
     pub sealed: BTreeSet<Id>,
+    /// Those that the operator would have written for a base. A cluster has its own among its objects.
+    pub ledgers: BTreeMap<Key, ConfigMap>,
     /// What the commit removes, and so is known not to exist.
     pub pruned: Option<Rc<Self>>,
 }

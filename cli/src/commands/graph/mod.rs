@@ -1,6 +1,7 @@
-//! `marline graph`: the VPCs, links and listeners, with their state.
+//! `marline graph`: the VPCs, links, listeners and routes, with their state.
 
 mod draw;
+mod gateways;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -90,6 +91,7 @@ pub fn main(args: &Args) -> anyhow::Result<Answer> {
     graph.add_vpcs(&rehearsal.peering);
     graph.add_links(&rehearsal.peering);
     graph.add_listeners(&rehearsal.listeners);
+    graph.add_gateways(&review.resources, &rehearsal.listeners.tables(&sources.after), &sources.after);
 
     let text = match args.output {
         Format::Mermaid => draw::mermaid(&graph),

@@ -20,6 +20,7 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub enum Section {
     Reach,
+    Requests,
     Links,
     Routes,
     Rules,
@@ -27,6 +28,7 @@ pub enum Section {
     Fleets,
     Ports,
     Listeners,
+    Attachments,
     Priorities,
     Labels,
 }

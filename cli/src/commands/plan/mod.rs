@@ -1,19 +1,24 @@
 //! `marline plan`: what will change? The facts that hold afterwards, less those that held before, and the reverse.
 
 mod facts;
+mod gateways;
+mod requests;
 
 use std::fmt::Write;
 
 use marline_peering::trace::{Network, Reach};
 use serde::Serialize;
 
-use self::facts::{Fact, Section};
+use self::{
+    facts::{Fact, Section},
+    requests::Routing,
+};
 use super::check::Args;
 use crate::{
     output::{self, Answer, Format, Markdown, Palette, Style, escape, findings},
-    rehearsal::Rehearsal,
+    rehearsal::{Listeners, Rehearsal, Verdicts},
     review::Review,
-    world::live::Scope,
+    world::{World, live::Scope},
 };
 
 #[derive(Serialize)]
@@ -44,9 +49,15 @@ pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
     let (review, after) = Review::of(&sources);
     let Reach { opened, closed } =
         Network::of(&before.peering.cluster).compare(&Network::of(&after.peering.cluster));
+    let nothing = World::default();
+    let (old_world, new_world) = (sources.before.as_ref().unwrap_or(&nothing), &sources.after);
+    let mut served = Listeners::load(old_world, &mut Vec::new());
+    served.run(old_world, &mut Verdicts::default());
+    let (old, new) = (served.tables(old_world), after.listeners.tables(new_world));
+    let [went, go] = Routing::new(&old, old_world).compare(&Routing::new(&new, new_world));
     let (mut before, mut after) = (facts::of(&before), facts::of(&after));
-    before.extend(closed.iter().map(Fact::from));
-    after.extend(opened.iter().map(Fact::from));
+    before.extend(closed.iter().map(Fact::from).chain(went).chain(gateways::facts(&old, old_world)));
+    after.extend(opened.iter().map(Fact::from).chain(go).chain(gateways::facts(&new, new_world)));
 
     let added = after.difference(&before).map(|fact| Difference { change: Direction::Added, fact });
     let removed = before.difference(&after).map(|fact| Difference { change: Direction::Removed, fact });
@@ -139,6 +150,8 @@ impl Difference<'_> {
         match self.fact.section {
             Section::Reach if self.change == Direction::Added => "Can newly reach",
             Section::Reach => "Can no longer reach",
+            Section::Requests => "Requests",
+            Section::Attachments => "Attached routes",
             Section::Links => "Links",
             Section::Routes => "Routes",
             Section::Rules => "ACLs and policies",

@@ -6,7 +6,7 @@ use marline_api::{
 };
 use marline_kit::Key;
 use marline_listeners::{
-    SERVED, fleet_of,
+    Observed, SERVED, fleet_of,
     model::{Fault, Problem},
 };
 
@@ -17,7 +17,7 @@ use crate::{
     world::{Id, Kind, World},
 };
 
-const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
+pub const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
 
 pub struct Reporter<'r> {
     pub listeners: &'r Listeners,
@@ -82,26 +82,17 @@ impl Reporter<'_> {
             Problem::Certificate(reference, _) => Id::from(reference),
             _ => return of_condition(error_unless(self.is_unknown(id, amiss)), amiss),
         };
-        let unknown = |why| Finding::new(Severity::NotEvaluated, &amiss.reason, &format!("{named} {why}"));
-        if self.world.sealed.contains(&named) {
-            unknown("is encrypted or may not be read: check it with --live, and the right to get it")
-        } else if self.world.may_lack(&named) {
-            unknown("is not in the input: add it, or use --live")
-        } else {
-            of_condition(Severity::Error, amiss)
+        match self.world.doubt_of(&named) {
+            Some(doubt) => Finding::new(Severity::NotEvaluated, &amiss.reason, &doubt),
+            None => of_condition(Severity::Error, amiss),
         }
     }
 
     /// Whether a condition rests on the absence of something that the cluster may have.
     fn is_unknown(&self, id: &Id, amiss: &Condition) -> bool {
         let (world, observed) = (self.world, &self.listeners.observed);
-        let lacks_service = |fleet: &Key| {
-            let service =
-                observed.fleets.get(fleet).map(|it| Key { name: it.service_name().into(), ..fleet.clone() });
-            service.is_some_and(|service| world.may_lack(&Kind::Service.id(service)))
-        };
         if has_reason(amiss, Reason::ServiceNotFound) {
-            lacks_service(&id.key)
+            lacks_service(world, observed, &id.key)
         } else if has_reason(amiss, Reason::FleetNotFound) {
             match observed
                 .sets
@@ -109,7 +100,9 @@ impl Reporter<'_> {
                 .filter(|_| id.kind == Kind::ListenerSet)
                 .map(|set| fleet_of(&set))
             {
-                Some(fleet) => lacks_service(&fleet) || world.may_lack(&Kind::EnvoyFleet.id(fleet)),
+                Some(fleet) => {
+                    lacks_service(world, observed, &fleet) || world.may_lack(&Kind::EnvoyFleet.id(fleet))
+                }
                 None => {
                     !world.is_whole
                         && world.pruned.iter().all(|pruned| pruned.all(Kind::EnvoyFleet).next().is_none())
@@ -118,21 +111,25 @@ impl Reporter<'_> {
         } else {
             !world.is_whole
                 && (has_reason(amiss, Reason::Pending)
-                    || (has_reason(amiss, Reason::NotAllowed) && self.needs_labels_of(&id.key)))
+                    || (has_reason(amiss, Reason::NotAllowed)
+                        && needs_labels_of(observed, id.key.namespace.as_deref())))
         }
     }
+}
 
-    /// Whether an object's Namespace is not in the input, while some grant chooses namespaces by their labels.
-    fn needs_labels_of(&self, object: &Key) -> bool {
-        let observed = &self.listeners.observed;
-        let namespace =
-            object.namespace.as_ref().and_then(|name| observed.namespaces.get(&Key::cluster(name)));
-        namespace.is_none()
-            && observed.fleets.list().iter().flat_map(|fleet| &fleet.spec.grants).any(|grant| {
-                let selector = &grant.namespace_selector;
-                let mut keys =
-                    selector.match_labels.keys().chain(selector.match_expressions.iter().map(|it| &it.key));
-                keys.any(|key| **key != *NAMESPACE_NAME)
-            })
-    }
+pub fn lacks_service(world: &World, observed: &Observed, fleet: &Key) -> bool {
+    let service =
+        observed.fleets.get(fleet).map(|it| Key { name: it.service_name().into(), ..fleet.clone() });
+    service.is_some_and(|service| world.may_lack(&Kind::Service.id(service)))
+}
+
+/// Whether a Namespace is not in the input, while some grant chooses namespaces by their labels.
+pub fn needs_labels_of(observed: &Observed, namespace: Option<&str>) -> bool {
+    namespace.and_then(|name| observed.namespaces.get(&Key::cluster(name))).is_none()
+        && observed.fleets.list().iter().flat_map(|fleet| &fleet.spec.grants).any(|grant| {
+            let selector = &grant.namespace_selector;
+            let mut keys =
+                selector.match_labels.keys().chain(selector.match_expressions.iter().map(|it| &it.key));
+            keys.any(|key| **key != *NAMESPACE_NAME)
+        })
 }

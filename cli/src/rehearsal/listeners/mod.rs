@@ -1,18 +1,19 @@
-//! EnvoyFleets, ListenerSets, and the Services of a fleet's class.
+//! EnvoyFleets, ListenerSets, Gateway API, and the Services of a fleet's class.
 
+mod envoys;
 mod findings;
+mod gateway;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use kube::api::ObjectMeta;
-use marline_api::listeners::{EnvoyFleet, EnvoyFleetStatus, ListenerSet, ListenerSetStatus};
-use marline_kit::{Key, Store, Verdict};
+use marline_api::listeners::{EnvoyFleetStatus, ListenerSet, ListenerSetStatus};
+use marline_kit::{Key, Store};
 use marline_listeners::{
-    Acknowledged, Found, Input, Observed, Planner, Role, Table, is_ledger, ledger_of,
+    Acknowledged, Found, GatewayReport, Input, Observed, Planner, Role, Table, is_ledger, ledger_of,
     model::{Fault, Reference},
-    planned_service,
 };
 use serde_json::json;
 
@@ -33,6 +34,7 @@ pub struct Listeners {
     set_statuses: BTreeMap<Key, ListenerSetStatus>,
     /// For each listener of each set.
     faults: BTreeMap<Key, Vec<Vec<Fault>>>,
+    gateway_reports: BTreeMap<Id, GatewayReport>,
     /// The Secrets and ConfigMaps that the operator reads.
     pub sources: BTreeSet<Id>,
 }
@@ -54,7 +56,9 @@ impl Listeners {
                 .get(&id)
                 .filter(|_| !world.sealed.contains(&id))
                 .and_then(|it| it.typed::<ConfigMap>(id.kind, &id.key).ok());
-            ledger.filter(|it| is_ledger(&it.metadata)).map(|it| observed.ledgers.insert(it));
+            let ledger =
+                ledger.filter(|it| is_ledger(&it.metadata)).or_else(|| world.ledgers.get(&id.key).cloned());
+            ledger.map(|it| observed.ledgers.insert(it));
         }
         Self {
             planner: Planner::new(observed.clone()),
@@ -62,6 +66,7 @@ impl Listeners {
             fleet_statuses: BTreeMap::new(),
             set_statuses: BTreeMap::new(),
             faults: BTreeMap::new(),
+            gateway_reports: BTreeMap::new(),
             sources: BTreeSet::new(),
         }
     }
@@ -80,6 +85,7 @@ impl Listeners {
             .filter_map(|it| Some((Key::of(&**it), self.run_envoys(world, it)?)))
             .collect();
         let mut planner = Planner::new(self.observed.clone());
+        let mut of_gateways = BTreeMap::new();
         planner.start_over(Role::Leader);
         for _ in 0..MAX_ROUNDS {
             for reference in planner.begin(&mut ()) {
@@ -91,8 +97,13 @@ impl Listeners {
             changes.extend(
                 effects.services.into_iter().filter(|key| self.write(&planner, key)).map(Input::Service),
             );
-            let gateways = self.observed.gateway.gateways.keys();
-            changes.extend(gateways.iter().filter_map(|gateway| self.run_own_envoys(&planner, gateway)));
+            for gateway in self.observed.gateway.gateways.keys() {
+                match self.run_own_envoys(&planner, &gateway) {
+                    Some(Ok(change)) => changes.push(change),
+                    Some(Err(obstacle)) => drop(of_gateways.insert(Kind::Gateway.id(gateway), obstacle)),
+                    None => {}
+                }
+            }
             if changes.is_empty() {
                 break;
             }
@@ -117,8 +128,16 @@ impl Listeners {
                 planner.set_status(&set, &Acknowledged, Timestamp::now()).map(|it| (Key::of(&*set), it)),
             );
         }
+        for object in self.observed.gateway.objects() {
+            let id = Id::from(&object);
+            let obstacle = of_gateways.remove(&id);
+            let report =
+                planner.gateway_status(&object, &Acknowledged, obstacle.as_slice(), Timestamp::now());
+            self.gateway_reports.extend(report.map(|it| (id, it)));
+        }
         self.planner = planner;
         findings::Reporter { listeners: self, world, verdicts }.report();
+        gateway::report(self, world, verdicts);
     }
 
     /// What Envoy would do with each request. Certificates and endpoints that the input lacks are taken for granted.
@@ -154,28 +173,6 @@ impl Listeners {
         self.sources.insert(id);
     }
 
-    /// Makes the Service that the operator would for a fleet, or says why it would not.
-    fn run_envoys(&self, world: &World, fleet: &EnvoyFleet) -> Option<Verdict> {
-        let key = Key { name: fleet.service_name().into(), ..Key::of(fleet) };
-        let stored = world.get(&Kind::Service.id(key.clone())).map(|it| &*it.json);
-        match planned_service(fleet, stored)? {
-            Ok(service) => self.observed.services.insert(service).and(None),
-            Err(verdict) => Some(verdict),
-        }
-    }
-
-    /// Makes the Service of a Gateway that has Envoys of its own, or brings its ports up to date.
-    fn run_own_envoys(&self, planner: &Planner, gateway: &Key) -> Option<Input> {
-        let planned = planner.gateway_service(gateway)?;
-        let key = Key::of(&planned);
-        let old = self.observed.services.get(&key);
-        let new = Service { status: old.as_ref().and_then(|it| it.status.clone()), ..planned };
-        (old.as_deref() != Some(&new)).then(|| {
-            self.observed.services.insert(new);
-            Input::Service(key)
-        })
-    }
-
     /// Writes a fleet's ledger, if it has changed.
     fn record(&self, planner: &Planner, fleet: &Key) -> Option<Input> {
         let (key, data) = (ledger_of(fleet), Some(planner.ledger(fleet, &Acknowledged)?));
@@ -201,6 +198,12 @@ impl Listeners {
     }
 
     pub fn write_back(&self, world: &mut World) {
+        world
+            .ledgers
+            .extend(self.observed.ledgers.list().iter().map(|it| (Key::of(&**it), ConfigMap::clone(it))));
+        for (id, report) in &self.gateway_reports {
+            world.patch(id, &json!({ "status": report.status }));
+        }
         for (key, status) in &self.fleet_statuses {
             world.patch(&Kind::EnvoyFleet.id(key.clone()), &json!({ "status": status }));
         }
