@@ -35,6 +35,7 @@ pub enum Reason {
     Forbidden,
     NotReconciled,
     ParentNotFound,
+    ParentNotEvaluated,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]

@@ -38,7 +38,10 @@ pub fn main(
     palette: Palette,
 ) -> anyhow::Result<Answer> {
     let mut sources = sources.load(Scope::Listeners, &[])?;
-    let mut listeners = Listeners::load(&sources.after, &mut sources.findings);
+    let mut unreadable = Vec::new();
+    let mut listeners = Listeners::load(&sources.after, &mut unreadable);
+    // The operator passes over what it cannot read in the cluster.
+    sources.findings.extend(unreadable.into_iter().filter(|it| it.location.is_some()));
     crate::commands::ensure_readable(&sources.findings)?;
     let mut verdicts = Verdicts::default();
     listeners.run(&sources.after, &mut verdicts);

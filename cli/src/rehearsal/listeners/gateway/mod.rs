@@ -42,13 +42,16 @@ pub fn report(listeners: &Listeners, world: &World, verdicts: &mut Verdicts) {
         }
         let worst =
             findings.iter().filter(|it| it.severity != Severity::Warning).min_by_key(|it| it.severity);
-        let trouble = worst.map(|it| &it.reason).or(amiss.map(|it| &it.reason));
+        // A route that is amiss and has no finding waits for a parent that has one.
+        let of_parent = <&str>::from(finding::Reason::ParentNotEvaluated);
+        let unexplained = amiss.map(|it| if id.kind.is_route() { of_parent } else { &it.reason });
+        let trouble = worst.map(|it| &*it.reason).or(unexplained);
         let fine = || {
             conditions
                 .first()
                 .map(|it| if it.type_ == SERVED { Reason::Programmed } else { Reason::Accepted })
         };
-        let reason = trouble.cloned().or_else(|| fine().map(|it| <&str>::from(it).into()));
+        let reason = trouble.or_else(|| fine().map(<&str>::from)).map(String::from);
         verdicts.resources.extend(reason.map(|reason| Resource {
             id: id.clone(),
             ready: trouble.is_none(),
