@@ -28,11 +28,11 @@ spec:
               It cannot bind a port or load a certificate. The EnvoyFleet's status.rejections says which, and
               Envoy's log says why.
         - alert: MarlineNoEnvoys
-          expr: max by (resource_namespace, name) (marline_fleet_envoys) == 0
+          expr: max by (kind, resource_namespace, name) (marline_fleet_envoys) == 0
           for: 2m
           labels: {severity: critical}
           annotations:
-            summary: "No Envoy of EnvoyFleet {{ $labels.resource_namespace }}/{{ $labels.name }} is connected"
+            summary: "No Envoy of {{ $labels.kind }} {{ $labels.resource_namespace }}/{{ $labels.name }} is connected"
             description: Its pods are gone, and nothing is served, or they cannot reach marline's xDS port.
         # A short-lived certificate is overdue only in the last quarter of its life.
         - alert: MarlineCertificateExpiring

@@ -68,7 +68,7 @@ pub async fn show(cluster: &Cluster, Storefront { fleet, authority, envoy, .. }:
     Ok(())
 }
 
-async fn expect<F: Future<Output = Result<String>>>(
+pub(super) async fn expect<F: Future<Output = Result<String>>>(
     what: &str,
     expected: &str,
     ask: impl Fn() -> F,

@@ -8,18 +8,20 @@ use crate::{
 };
 
 mod cache;
+mod gateway;
 pub(crate) mod listeners;
 mod peering;
 mod priority;
 
 /// The outside programs that the demo runs.
-pub const TOOLS: &[Tool] = &[Tool::Kubernetes, Tool::Ovn, Tool::Envoy, Tool::Curl];
+pub const TOOLS: &[Tool] = &[Tool::Kubernetes, Tool::Ovn, Tool::Envoy, Tool::GatewayApi, Tool::Curl];
 
 /// Runs the demo and, with `keep`, a shell after it.
 pub async fn run(keep: bool) -> Result<()> {
     println!("Starting etcd, kube-apiserver and OVN");
     let cluster = Cluster::builder().upstream(Upstream::KubeOvn).upstream(Upstream::Cilium).start();
     let (cluster, ovn) = tokio::try_join!(cluster, Ovn::start())?;
+    cluster.install_gateway_api().await?;
     let kube_ovn = KubeOvn::start(&cluster, &ovn).await?;
 
     println!("Starting marline, and applying config/samples");
@@ -33,6 +35,7 @@ pub async fn run(keep: bool) -> Result<()> {
     show_resources(&cluster).await?;
     peering::show(&cluster, &ovn, &kube_ovn).await?;
     listeners::show(&cluster, &storefront).await?;
+    let _envoy = gateway::show(&cluster, &operator).await?;
 
     println!("\nEvery sample works.");
     if keep {

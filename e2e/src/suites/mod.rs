@@ -5,6 +5,7 @@ use crate::runner::Suite;
 mod cache;
 mod commands;
 pub(crate) mod faults;
+mod gateway;
 mod listeners;
 mod operator;
 mod peering;
@@ -25,6 +26,7 @@ pub fn all() -> Vec<Suite> {
         priority::suite(),
         peering::suite(),
         listeners::suite(),
+        gateway::suite(),
         commands::suite(),
         upgrade::suite(),
     ];

@@ -4,11 +4,14 @@ use anyhow::Result;
 use k8s_openapi::api::core::v1::{Namespace, Secret, Service};
 use kube::{
     Api, Client, Resource,
-    api::{ApiResource, DynamicObject, ListParams},
+    api::{ApiResource, DynamicObject, GroupVersionKind, ListParams},
 };
 use marline_api::{
     cache::CacheTrackingPolicy,
-    foreign::kube_ovn::{Subnet, Vpc},
+    foreign::{
+        gateway::GROUP,
+        kube_ovn::{Subnet, Vpc},
+    },
     listeners::{EnvoyFleet, ListenerSet},
     peering::VpcPeering,
     priority::PriorityNamespacePolicy,
@@ -37,9 +40,19 @@ impl Kind {
         [Self::of::<Vpc>(), Self::of::<Subnet>(), Self::of::<Service>()]
     }
 
-    /// All that marline writes to, but for Cilium's slices, whose names are random.
+    /// Those of Gateway API that a run declares, and that have a status.
+    pub fn of_gateway_api() -> [Self; 4] {
+        ["GatewayClass", "Gateway", "HTTPRoute", "TCPRoute"]
+            .map(|kind| Self(ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, "v1", kind))))
+    }
+
+    /// All that marline writes to, but for Cilium's slices, whose names are random, and Envoys' workloads.
     pub fn written() -> impl Iterator<Item = Self> {
-        Self::shared().into_iter().chain(Self::ours()).chain([Self::of::<Secret>(), Self::of::<Namespace>()])
+        Self::shared()
+            .into_iter()
+            .chain(Self::ours())
+            .chain(Self::of_gateway_api())
+            .chain([Self::of::<Secret>(), Self::of::<Namespace>()])
     }
 
     pub fn api(&self, client: Client, namespace: Option<&str>) -> Api<DynamicObject> {

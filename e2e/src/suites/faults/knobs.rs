@@ -6,7 +6,10 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::dice::Dice;
-use crate::traffic::{Authority, Backend, Leaf};
+use crate::{
+    rig::gateway::VERSION,
+    traffic::{Authority, Backend, Leaf},
+};
 
 /// The knobs that are on.
 pub type Setting = BTreeSet<Knob>;
@@ -29,6 +32,12 @@ pub enum Knob {
     Balancer,
     /// Two namespaces want one hostname.
     Rivals,
+    /// A tenant has a Gateway on the fleet, with a TCPRoute.
+    Gateway,
+    /// Which backends the shop's HTTPRoute has, and their weights.
+    Weights,
+    /// A ReferenceGrant lets the shop's TCPRoute reach another tenant's Service.
+    Grant,
     /// Which pod is behind the shop.
     Backend,
     /// Which certificate the shop has.
@@ -72,9 +81,10 @@ impl Props {
 
 impl Knob {
     #[rustfmt::skip]
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 17] = [
         Self::Link, Self::Offer, Self::Subnet, Self::Suitor, Self::Route, Self::Site, Self::Balancer,
-        Self::Rivals, Self::Backend, Self::Certificate, Self::Critical, Self::Follow, Self::Tracked, Self::Pods,
+        Self::Rivals, Self::Gateway, Self::Weights, Self::Grant, Self::Backend, Self::Certificate, Self::Critical,
+        Self::Follow, Self::Tracked, Self::Pods,
     ];
 
     /// A random setting and its opposite, between which every knob turns.
@@ -103,6 +113,16 @@ impl Knob {
                 let listener = "{name: web, protocol: HTTP, hostname: wanted.test, \
                                 routes: [{backends: [{name: blog, port: 80}]}]}";
                 Turn::Exist(["visitor/rival", "ledger/rival"].map(|name| set(name, listener)).into())
+            }
+            Self::Gateway => Turn::Exist(gateway("blog", 5004)),
+            Self::Weights => Turn::Edit(
+                ["{name: shop, port: 80}", "{name: shop, port: 80, weight: 3}, {name: game, port: 80}"]
+                    .map(|backends| http_route("acme/shop", "/", backends)),
+            ),
+            Self::Grant => {
+                let from = "{group: gateway.networking.k8s.io, kind: TCPRoute, namespace: acme}";
+                let spec = format!("spec: {{from: [{from}], to: [{{group: '', kind: Service}}]}}");
+                Turn::Exist(vec![object(&format!("{VERSION} ReferenceGrant"), "visitor/acme", &spec)])
             }
             Self::Backend => Turn::Edit(
                 props.pods.each_ref().map(|pod| Backend::slice("acme", "shop", &[pod]).to_string()),
@@ -135,11 +155,13 @@ impl Knob {
             Self::Site => ("Envoy port 5001", "shop"),
             Self::Balancer => ("Service edge/envoy", "marline-tcp-5100"),
             Self::Rivals => ("the rivals", "HostnameConflict"),
+            Self::Gateway => ("Envoy port 5004", "shop"),
+            Self::Grant => ("Envoy port 5005", "shop"),
             Self::Certificate => ("the shop's certificate", "1"),
             Self::Critical => ("Namespace payments", "ces-namespace"),
             Self::Follow => ("Namespace ledger", "ces-namespace"),
             Self::Tracked => ("Secret ledger/key", "tracked-by"),
-            Self::Offer | Self::Suitor | Self::Backend | Self::Pods => return None,
+            Self::Offer | Self::Suitor | Self::Weights | Self::Backend | Self::Pods => return None,
         })
     }
 }
@@ -149,7 +171,28 @@ pub fn passers_by(number: usize, props: &Props) -> Vec<String> {
     let (name, key) = (format!("passer-{number}"), format!("visitor/passer-{number}"));
     let mut objects = site(&name, 5200, props);
     objects.extend([balancer(&name, 5201), endpoint(&key), peering(&key, "lab", &key, "")]);
+    objects.extend(gateway(&name, 5202));
+    objects.push(http_route(&key, &format!("/{name}"), "{name: blog, port: 80}"));
     objects
+}
+
+fn gateway(name: &str, port: u16) -> Vec<String> {
+    let listeners = format!(
+        "spec: {{gatewayClassName: shared, listeners: [{{name: raw, protocol: TCP, port: {port}}}]}}"
+    );
+    let rules = format!(
+        "spec: {{parentRefs: [{{name: {name}}}], rules: [{{backendRefs: [{{name: blog, port: 7}}]}}]}}"
+    );
+    [("Gateway", listeners), ("TCPRoute", rules)]
+        .map(|(kind, spec)| object(&format!("{VERSION} {kind}"), &format!("visitor/{name}"), &spec))
+        .into()
+}
+
+/// On the shop's Gateway.
+fn http_route(key: &str, prefix: &str, backends: &str) -> String {
+    let rule = format!("{{matches: [{{path: {{value: {prefix}}}}}], backendRefs: [{backends}]}}");
+    let spec = format!("spec: {{parentRefs: [{{namespace: acme, name: shop}}], rules: [{rule}]}}");
+    object(&format!("{VERSION} HTTPRoute"), key, &spec)
 }
 
 fn site(name: &str, port: u16, props: &Props) -> Vec<String> {

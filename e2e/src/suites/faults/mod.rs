@@ -25,7 +25,7 @@ mod run;
 pub mod soak;
 mod stage;
 
-pub const TOOLS: &[Tool] = &[Tool::Kubernetes, Tool::Ovn, Tool::Envoy];
+pub const TOOLS: &[Tool] = &[Tool::Kubernetes, Tool::Ovn, Tool::Envoy, Tool::GatewayApi];
 
 pub fn suites() -> Vec<Suite> {
     let tests = tests![

@@ -27,6 +27,7 @@ impl Stage {
     pub async fn start(cluster: ClusterBuilder, churn: &Churn) -> Result<Self> {
         let cluster = cluster.upstream(Upstream::KubeOvn).upstream(Upstream::Cilium).start();
         let (cluster, ovn) = tokio::try_join!(cluster, Ovn::start())?;
+        cluster.install_gateway_api().await?;
         cluster.apply_path(&repo("e2e/fixtures/faults-platform.yaml")).await?;
         churn.sync(&cluster).await?;
         let kube_ovn = KubeOvn::start(&cluster, &ovn).await?;

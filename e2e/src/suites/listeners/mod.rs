@@ -32,7 +32,7 @@ mod services;
 mod shards;
 mod start_up;
 mod telemetry;
-mod world;
+pub(super) mod world;
 mod xds;
 
 pub fn suite() -> Suite {

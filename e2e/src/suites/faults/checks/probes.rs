@@ -53,12 +53,17 @@ impl Probes {
             ensure!(traffic::datagram(envoy(5000), "ping").await? == "shop ping");
             Ok(())
         });
-        let kept = Arc::new(Mutex::new(traffic::connect(envoy(5000)).await?));
-        probes.repeat(
-            Breach::ConnectionClosed,
-            kept,
-            |kept| async move { echoes(&mut *kept.lock().await).await },
-        );
+        probes.repeat(Breach::ListenerFailed, (), |()| async {
+            let reply = traffic::connect(envoy(10080)).await?.http().await?.get("gateway.test", "/").await?;
+            ensure!(reply.summary() == "shop", "the HTTPRoute gave {}", reply.summary());
+            echoes(&mut traffic::connect(envoy(5003)).await?).await
+        });
+        for port in [5000, 5003] {
+            let kept = Arc::new(Mutex::new(traffic::connect(envoy(port)).await?));
+            probes.repeat(Breach::ConnectionClosed, kept, |kept| async move {
+                echoes(&mut *kept.lock().await).await
+            });
+        }
         Ok(probes)
     }
 

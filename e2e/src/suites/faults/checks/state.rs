@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
 use kube::{ResourceExt, api::DynamicObject};
+use marline_api::foreign::gateway::GROUP;
 use marline_kit::Version;
 use serde_json::{Value, json};
 
 use super::probes;
 use crate::{
-    rig::{Cluster, status},
+    rig::{Cluster, gateway, status},
     suites::faults::{
         kinds::Kind,
         knobs::{Knob, Props, Setting},
@@ -19,12 +20,13 @@ use crate::{
 };
 
 /// Times, counters, what the API server allocates, and the cache's figures, which are paced.
-const INCIDENTAL: [&str; 8] = [
+const INCIDENTAL: [&str; 9] = [
     "lastTransitionTime",
     "observedGeneration",
     "clusterIP",
     "clusterIPs",
     "nodePort",
+    "healthCheckNodePort",
     "tracked",
     "untracked",
     "heldBytes",
@@ -54,6 +56,12 @@ impl State {
                 if kind.0.group == "marline.dev" && reason.as_deref().is_none_or(|it| PASSING.contains(&it)) {
                     state.unsettled.push(format!("{} is {reason:?}", kind.title(&object)));
                 }
+                if kind.0.group == GROUP {
+                    let found = gateway::conditions(&object);
+                    if found.is_empty() || found.iter().any(|it| it.ends_with(" Pending")) {
+                        state.unsettled.push(format!("{} is {found:?}", kind.title(&object)));
+                    }
+                }
                 // Either may win, but one must.
                 if object.name_any() == "rival" {
                     rivals.insert(reason.is_some_and(|reason| reason == "HostnameConflict"));
@@ -65,7 +73,7 @@ impl State {
         let rivals = rivals.into_iter().map(|lost| if lost { "HostnameConflict" } else { "holds it" });
         state.parts.insert("the rivals".into(), rivals.collect());
 
-        for port in [5001, 5002, 5200] {
+        for port in [5001, 5002, 5004, 5005, 5200, 5202] {
             let answer = async { traffic::connect(probes::envoy(port)).await?.say("ping").await };
             state.parts.insert(format!("Envoy port {port}"), json!(answer.await.ok()));
         }
@@ -122,6 +130,10 @@ fn tidy(value: &mut Value) {
         Value::Array(items) => {
             items.iter_mut().for_each(tidy);
             items.sort_by_cached_key(ToString::to_string);
+        }
+        // The mark on what is made for a Gateway ends in its uid, which a restore changes.
+        Value::String(text) if text.contains("Gateway:") => {
+            text.truncate(text.rfind(':').unwrap_or_default())
         }
         _ => {}
     }

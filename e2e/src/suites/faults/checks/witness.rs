@@ -20,7 +20,7 @@ const NETWORKS: [(&str, &str); 4] =
     [("hub", "10.0."), ("spoke", "10.1."), ("guest", "10.2."), ("lab", "10.3.")];
 
 /// What a list must always mention.
-const ALWAYS: [(&str, &str, &str, Breach); 13] = [
+const ALWAYS: [(&str, &str, &str, Breach); 14] = [
     ("Vpc hub", "staticRoutes", "192.0.2.0/24", Breach::ForeignEntryLost),
     ("Vpc hub", "policyRoutes", "192.0.2.0/24", Breach::ForeignEntryLost),
     ("Subnet hub-front", "allowSubnets", "192.0.2.0/24", Breach::ForeignEntryLost),
@@ -34,6 +34,7 @@ const ALWAYS: [(&str, &str, &str, Breach); 13] = [
     ("Subnet spoke-apps", "allowSubnets", "10.0.0.0/27", Breach::SettledEntryLost),
     ("Service edge/envoy", "ports", "marline-tcp-5000", Breach::SettledEntryLost),
     ("Service edge/envoy", "ports", "marline-udp-5000", Breach::SettledEntryLost),
+    ("Service edge/envoy", "ports", "marline-tcp-5003", Breach::SettledEntryLost),
 ];
 
 /// Whether guest may be linked to the hub. A withdrawal takes time to act on, so it counts from the version at

@@ -31,10 +31,12 @@ const SPARES: [(Option<&str>, &str); 5] = [
     (None, "consumer"),
 ];
 
-/// All of marline's and that of Cilium's slices, under a running operator. The objects follow some time later.
+/// All of marline's, some of Gateway API's and that of Cilium's slices, under a running operator. The objects
+/// follow some time later.
 pub async fn reinstall_crds(mut scene: Scene<'_>) -> Result<()> {
     let cluster = &scene.stage.cluster;
-    let ours = Kind::ours().map(|kind| format!("{}.{}", kind.0.plural, kind.0.group));
+    let kinds = Kind::ours().into_iter().chain(Kind::of_gateway_api());
+    let ours: Vec<_> = kinds.map(|kind| format!("{}.{}", kind.0.plural, kind.0.group)).collect();
     let crds = cluster.all::<CustomResourceDefinition>();
     let names: Vec<_> = ours.iter().map(String::as_str).chain(["ciliumendpointslices.cilium.io"]).collect();
     for name in &names {
@@ -48,6 +50,7 @@ pub async fn reinstall_crds(mut scene: Scene<'_>) -> Result<()> {
         .await?;
     }
     cluster.install_crds().await?;
+    cluster.install_gateway_api().await?;
     cluster.install_upstream(Upstream::Cilium).await?;
     // Longer than the operator takes to notice a CRD.
     scene.endure(Duration::from_secs(4)).await?;
@@ -158,7 +161,8 @@ pub async fn delete_a_namespace(mut scene: Scene<'_>) -> Result<()> {
 
     let namespaces = cluster.all::<Namespace>();
     namespaces.delete("visitor", &DeleteParams::default()).await?;
-    everything.retain(|knob| ![Knob::Link, Knob::Site, Knob::Balancer, Knob::Rivals].contains(knob));
+    let its_own = [Knob::Link, Knob::Site, Knob::Balancer, Knob::Rivals, Knob::Gateway, Knob::Grant];
+    everything.retain(|knob| !its_own.contains(knob));
     // After an outage, the namespace controller can take a minute.
     eventually_within("nothing of the tenant is left", Duration::from_mins(3), || async {
         ensure!(namespaces.get_metadata_opt("visitor").await?.is_none(), "its namespace is");
