@@ -18,18 +18,23 @@ pub fn failure(Match { path, conditions }: &Match, request: &Request) -> Option<
         ));
     }
     conditions.iter().find_map(|condition| {
-        let holds = |value: Option<&str>, wanted| value.is_some_and(|it| takes_text(wanted, it));
-        let (loss, value, holds) = match condition {
-            Condition::Grpc => (Loss::Header, request.header("content-type"), request.is_grpc()),
-            Condition::Method(it) => (Loss::Method, Some(request.method.as_str()), request.method == *it),
-            Condition::Header(name, it) => {
-                (Loss::Header, request.header(name), holds(request.header(name), it))
-            }
-            Condition::Query(name, it) => {
-                (Loss::Query, request.parameter(name), holds(request.parameter(name), it))
+        let (loss, values) = match condition {
+            Condition::Grpc => (Loss::Header, request.header("content-type")),
+            Condition::Method(_) => (Loss::Method, vec![request.method.as_str()]),
+            Condition::Header(name, _) => (Loss::Header, request.header(name)),
+            Condition::Query(name, _) => (Loss::Query, request.parameter(name).into_iter().collect()),
+        };
+        let holds = match condition {
+            Condition::Grpc => request.is_grpc(),
+            Condition::Method(it) => request.method == *it,
+            Condition::Header(_, it) | Condition::Query(_, it) => {
+                values.iter().any(|value| takes_text(it, value))
             }
         };
-        let has = || value.map_or("none".into(), |it| format!("{it:?}"));
+        let has = || {
+            let quoted: Vec<_> = values.iter().map(|it| format!("{it:?}")).collect();
+            if quoted.is_empty() { "none".into() } else { quoted.join(" and ") }
+        };
         (!holds).then(|| (loss, format!("it needs {}, and this has {}", words::condition(condition), has())))
     })
 }

@@ -54,24 +54,23 @@ pub struct Request {
     pub host: String,
     /// Normalized, and without its query.
     pub path: String,
-    headers: BTreeMap<String, String>,
+    headers: BTreeMap<String, Vec<String>>,
 }
 
 impl Request {
     pub fn new(url: Url, method: Method, given: Vec<Header>) -> Self {
-        let mut headers = BTreeMap::<String, String>::new();
+        let mut headers = BTreeMap::<String, Vec<String>>::new();
         // Envoy believes these of no client.
         let is_cleared = |name: &str| name.starts_with("x-forwarded-") || name.starts_with("x-envoy-");
         for Header(name, value) in given.into_iter().filter(|it| !is_cleared(&it.0)) {
-            let joined = headers.entry(name.to_string()).and_modify(|all| *all = format!("{all},{value}"));
-            joined.or_insert_with(|| value.to_string());
+            headers.entry(name.to_string()).or_default().push(value.to_string());
         }
-        headers.insert("x-forwarded-proto".into(), url.uri.scheme_str().unwrap_or_default().into());
+        headers.insert("x-forwarded-proto".into(), vec![url.uri.scheme_str().unwrap_or_default().into()]);
         let of_url = url.uri.authority().map(ToString::to_string);
-        let authority = headers.remove("host").or(of_url).unwrap_or_default();
+        let authority = headers.remove("host").map(|all| all.join(",")).or(of_url).unwrap_or_default();
         let colon = authority.rfind(':').filter(|_| !authority.ends_with(']'));
         let (host, port) = authority.split_at(colon.unwrap_or(authority.len()));
-        headers.insert("host".into(), format!("{}{port}", undotted(host)));
+        headers.insert("host".into(), vec![format!("{}{port}", undotted(host))]);
         Self {
             server_name: undotted(url.uri.host().unwrap_or_default()).to_ascii_lowercase(),
             host: undotted(host).to_ascii_lowercase(),
@@ -82,8 +81,9 @@ impl Request {
         }
     }
 
-    pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name).map(String::as_str)
+    /// Envoy tries each value of a repeated header on its own.
+    pub fn header(&self, name: &str) -> Vec<&str> {
+        self.headers.get(name).into_iter().flatten().map(String::as_str).collect()
     }
 
     pub fn query(&self) -> Option<&str> {
@@ -97,12 +97,12 @@ impl Request {
     }
 
     pub fn is_grpc(&self) -> bool {
-        let rest = self.header("content-type").and_then(|it| it.strip_prefix("application/grpc"));
+        let rest = self.header("content-type").first().and_then(|it| it.strip_prefix("application/grpc"));
         rest.is_some_and(|it| it.is_empty() || it.starts_with('+'))
     }
 
     pub fn is_preflight(&self) -> bool {
-        let has = |name| self.header(name).is_some_and(|it| !it.is_empty());
+        let has = |name| self.header(name).iter().any(|it| !it.is_empty());
         self.method == Method::OPTIONS && has("origin") && has("access-control-request-method")
     }
 
