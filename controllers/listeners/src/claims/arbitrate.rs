@@ -88,11 +88,14 @@ fn round(fleet: &Fleet, requests: &[&Request], held: &[Vec<Claim>]) -> Vec<Vec<D
     }
     queue.sort_by_key(|(rank, ..)| *rank);
 
-    let conflicts: Vec<_> = requests.iter().map(|request| conflicts_within(request)).collect();
+    let mut conflicts = vec![None; requests.len()];
     for (rank, index, together) in queue {
         let request = requests[index];
+        // Where precedence is fixed, a listener that has lost its port to an earlier tenant harms no sibling.
+        let contends = |listener: &_, port| !fleet.is_own() || table.carries(port, listener);
+        let conflicts = conflicts[index].get_or_insert_with(|| conflicts_within(request, contends));
         for at in together.clone() {
-            decide(&mut table, request, at, rank, conflicts[index][at].clone(), &mut decisions[index][at]);
+            decide(&mut table, request, at, rank, conflicts[at].clone(), &mut decisions[index][at]);
         }
         let (listeners, together) =
             (&request.tenant.listeners[together.clone()], &mut decisions[index][together]);
@@ -195,11 +198,12 @@ fn decide<'a>(
 }
 
 /// For each listener, its conflict with the first sibling that cannot share its port.
-fn conflicts_within(request: &Request) -> Vec<Option<Fault>> {
+fn conflicts_within(request: &Request, contends: impl Fn(&Listener, Port) -> bool) -> Vec<Option<Fault>> {
     let ports = || {
-        request
-            .listeners()
-            .map(|(listener, admission)| (listener, admission.port.as_ref().ok().map(|it| it.port)))
+        request.listeners().map(|(listener, admission)| {
+            let port = admission.port.as_ref().ok().map(|it| it.port);
+            (listener, port.filter(|&port| contends(listener, port)))
+        })
     };
     let mut on_port: HashMap<_, Vec<_>> = HashMap::new();
     ports().for_each(|(listener, port)| on_port.entry(port).or_default().push(listener));

@@ -103,6 +103,11 @@ impl<'a> Table<'a> {
         mapping.target_port().and_then(|target| self.targets.remove(&target));
     }
 
+    /// Whether a port is free, or taken for traffic that the listener's can join.
+    pub fn carries(&self, port: Port, listener: &Listener) -> bool {
+        self.ports.get(&port).is_none_or(|taken| taken.traffic.admits(Traffic::of(listener.protocol)))
+    }
+
     pub fn has(&self, port: Port, hostname: Option<&str>) -> bool {
         self.ports.get(&port).is_some_and(|taken| taken.names.contains_key(&hostname))
     }

@@ -141,6 +141,23 @@ fn on_a_shared_fleet_the_holder_keeps_its_claim_through_a_restart() {
 }
 
 #[test]
+fn a_listener_that_loses_its_port_to_the_gateway_harms_no_sibling() {
+    const LOST: &str = "ProtocolConflict";
+    let table = [
+        (&["HTTP:80 b.test", "TCP:80"], ["-", LOST]),
+        (&["HTTPS:80 b.test", "HTTP:80 b.test"], [LOST, "-"]),
+        (&["HTTP:81 b.test", "TCP:81"], [LOST, LOST]),
+    ];
+    for (listeners, expected) in table {
+        let mut scene = with_gateway();
+        let spec = format!("parentRef: {{name: gw}}, {}", super::listed(listeners));
+        scene.gateway_api(GatewayListenerSet, "a/more", 1, Some(&spec));
+        assert_eq!(scene.amiss(GatewayListenerSet, "a/more", Some("listeners")), expected, "{listeners:?}");
+        assert_eq!(scene.amiss(Gateway, "a/gw", Some("listeners")), ["-"]);
+    }
+}
+
+#[test]
 fn a_gateway_whose_class_is_gone_says_so_and_serves_nothing() {
     let mut scene = scene();
     scene.gateway("a/gw", 0, "own", &["TCP:5000"]);
