@@ -13,7 +13,7 @@ local_resource(
         shlex.quote(binary) + ' crds --output-dir crds',
         shlex.quote(debug + '/examples/reference') + ' >docs/reference.md',
     ]),
-    deps=['Cargo.toml', 'Cargo.lock', 'api', 'cli', 'controllers', 'kit', 'xds'],
+    deps=['Cargo.toml', 'Cargo.lock', 'api', 'cli', 'controllers', 'kit', 'pack', 'xds'],
 )
 
 custom_build('marline', 'hack/image "$EXPECTED_REF"', deps=[binary, 'Dockerfile'], env={'MARLINE_BIN': binary})

@@ -1,7 +1,7 @@
 //! The resources of one fleet, kept up to date one fragment at a time.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, hash_map},
+    collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -9,6 +9,7 @@ use crate::{
     Update,
     bootstrap::Revision,
     model::FragmentId,
+    offers::Offers,
     resource::{Key, Kind, Name, Resource, Version},
     translate::{self, Parts, Place, Share, is_internal},
 };
@@ -34,9 +35,8 @@ pub(crate) struct Dirty {
 #[derive(Default)]
 pub(crate) struct Config {
     fragments: HashMap<FragmentId, Placed>,
-    /// What fragments bring along: clusters, secrets and their own route tables.
-    brought: HashMap<Key, Entry>,
-    places: HashMap<Place, BTreeMap<FragmentId, Share>>,
+    brought: Offers,
+    places: HashMap<Place, BTreeMap<FragmentId, Box<Share>>>,
     /// What is put together from the shares of a place.
     assembled: HashMap<Key, Arc<Resource>>,
     /// What an Envoy from an outdated bootstrap gets in its place.
@@ -44,20 +44,11 @@ pub(crate) struct Config {
     /// The keys of both, for each place.
     assembled_keys: HashMap<Place, Vec<Key>>,
     endpoints: HashMap<Name, Arc<Resource>>,
-    /// The secrets whose offered version an Envoy refused.
-    refused: HashSet<Key>,
 }
 
 struct Placed {
     needs: Arc<Needs>,
     places: Box<[Place]>,
-}
-
-struct Entry {
-    offered: Arc<Resource>,
-    users: usize,
-    /// The secret that `offered` replaced.
-    fallback: Option<Arc<Resource>>,
 }
 
 impl Config {
@@ -70,12 +61,26 @@ impl Config {
             return self.for_outdated.get(key);
         }
         let apart = || self.endpoints.get(&key.name).filter(|_| key.kind == Kind::Endpoints);
-        self.assembled.get(key).or_else(apart).or_else(|| self.served(key))
+        self.assembled.get(key).or_else(apart).or_else(|| self.brought.served(key))
     }
 
-    fn served(&self, key: &Key) -> Option<&Arc<Resource>> {
-        let entry = self.brought.get(key)?;
-        if self.is_refused(key) { entry.fallback.as_ref() } else { Some(&entry.offered) }
+    /// Swaps each part for the equal one that is held here, if there is one.
+    pub fn lend(&self, fragment: &str, parts: &mut Parts) {
+        for resource in &mut parts.resources {
+            if let Some(held) = self.brought.served(&resource.key).filter(|held| *held == resource) {
+                *resource = held.clone();
+            }
+        }
+        for (place, share) in &mut parts.shares {
+            let held = self.places.get(place).and_then(|all| all.get(fragment));
+            if let Some(held) = held.filter(|held| held.content == share.content) {
+                share.content = held.content.clone();
+            }
+        }
+    }
+
+    pub fn endpoints(&self, cluster: &str) -> Option<&Arc<Resource>> {
+        self.endpoints.get(cluster)
     }
 
     pub fn needs(&self, fragment: &str) -> Option<&Arc<Needs>> {
@@ -95,12 +100,8 @@ impl Config {
         }
     }
 
-    pub fn is_refused(&self, key: &Key) -> bool {
-        self.refused.contains(key)
-    }
-
     pub fn refused(&self) -> impl Iterator<Item = &Key> {
-        self.refused.iter()
+        self.brought.refused()
     }
 
     /// Replaces or removes fragments, all at once.
@@ -131,7 +132,7 @@ impl Config {
         }
         // Last, so that a resource which passes from one fragment to another is never gone in between.
         for key in released.iter().flat_map(|old| &old.needs.keys) {
-            self.release(key, &mut dirty);
+            dirty.keys.extend(self.brought.release(key));
         }
         for place in places {
             self.assemble(&place, &mut dirty);
@@ -143,11 +144,9 @@ impl Config {
     /// listener at the next edit of a chain that uses it, and so freeze the port for every tenant.
     pub fn refuse(&mut self, secret: &Resource) -> Dirty {
         let mut dirty = Dirty::default();
-        let Some(entry) = self.brought.get_mut(&secret.key) else { return dirty };
-        if *entry.offered == *secret {
-            self.refused.insert(secret.key.clone());
+        if !self.brought.refuse(secret) {
+            return dirty;
         }
-        entry.fallback.take_if(|fallback| **fallback == *secret);
         dirty.keys.insert(secret.key.clone());
         let users: Vec<_> =
             self.fragments.values().filter(|fragment| fragment.needs.keys.contains(&secret.key)).collect();
@@ -166,12 +165,15 @@ impl Config {
         dirty: &mut Dirty,
         changed: &mut HashSet<Place>,
     ) -> Placed {
-        let (mut keys, mut versions, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut keys, mut versions) = (Vec::new(), Vec::new());
+        let places = parts.shares.iter().map(|(place, _)| place.clone()).collect();
         for resource in parts.resources {
             if resource.key.kind != Kind::Endpoints {
                 versions.push(resource.version());
             }
-            keys.push(self.retain(resource, dirty));
+            let (key, is_new) = self.brought.retain(resource);
+            dirty.keys.extend(is_new.then(|| key.clone()));
+            keys.push(key);
         }
         for (place, share) in parts.shares {
             let needed = translate::needs_of(&place, &share);
@@ -181,7 +183,6 @@ impl Config {
             // Thousands of fragments name the same few, and share one copy of each name.
             let known = |key| self.assembled.get_key_value(&key).map_or(key, |(known, _)| known.clone());
             keys.extend(needed.into_iter().map(known));
-            places.push(place.clone());
             // A new secret may bring back a chain that a refused one kept out.
             let new_secret = share.secrets.iter().any(|secret| dirty.keys.contains(secret));
             let shares = self.places.entry(place.clone()).or_default();
@@ -193,46 +194,19 @@ impl Config {
         Placed {
             needs: Arc::new(Needs {
                 fragment: id.clone(),
-                keys: keys.into(),
+                keys: keys.as_slice().into(),
                 retained: parts.retained.into(),
                 version: Version::of_all(versions),
             }),
-            places: places.into(),
-        }
-    }
-
-    /// Returns the stored key, so that users share one copy of the name.
-    fn retain(&mut self, resource: Arc<Resource>, dirty: &mut Dirty) -> Key {
-        let entry = self.brought.entry(resource.key.clone()).or_insert_with(|| {
-            dirty.keys.insert(resource.key.clone());
-            Entry { offered: resource.clone(), users: 0, fallback: None }
-        });
-        entry.users += 1;
-        if entry.offered != resource {
-            dirty.keys.insert(resource.key.clone());
-            let was_refused = self.refused.remove(&resource.key);
-            let before = std::mem::replace(&mut entry.offered, resource);
-            if before.key.kind == Kind::Secret && !was_refused {
-                entry.fallback = Some(before);
-            }
-        }
-        entry.offered.key.clone()
-    }
-
-    fn release(&mut self, key: &Key, dirty: &mut Dirty) {
-        if let hash_map::Entry::Occupied(mut entry) = self.brought.entry(key.clone()) {
-            entry.get_mut().users -= 1;
-            if entry.get().users == 0 {
-                self.refused.remove(key);
-                dirty.keys.insert(entry.remove_entry().0);
-            }
+            places,
         }
     }
 
     fn assemble(&mut self, place: &Place, dirty: &mut Dirty) {
-        let shares = self.places.get(place).into_iter().flat_map(BTreeMap::values);
-        let shares: Vec<_> =
-            shares.filter(|share| share.secrets.iter().all(|secret| self.served(secret).is_some())).collect();
+        let shares = self.places.get(place).into_iter().flat_map(BTreeMap::values).map(Box::as_ref);
+        let shares: Vec<_> = shares
+            .filter(|share| share.secrets.iter().all(|secret| self.brought.served(secret).is_some()))
+            .collect();
         let for_revision = |revision| -> HashMap<_, _> {
             translate::assemble(place, &shares, revision).into_iter().map(|it| (it.key.clone(), it)).collect()
         };

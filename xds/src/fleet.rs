@@ -92,6 +92,10 @@ impl Fleet {
         self.config.is_empty() && self.envoys.is_empty() && self.replicas.is_empty()
     }
 
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
     /// Returns the fragments that changed.
     pub fn update(&mut self, update: Update) -> HashSet<FragmentId> {
         let dirty = self.config.update(update);

@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use crate::{
     FleetId, Outcome, Report, Site, SiteId, Update,
     bootstrap::Revision,
+    config::Config,
     fleet::{EnvoyId, Fleet},
     model::FragmentId,
     replica::Bulletin,
@@ -114,6 +115,13 @@ impl Xds {
             envoys: fleet.census(),
             answers: fragments.iter().map(|fragment| (fragment.clone(), fleet.answer(fragment))).collect(),
         })
+    }
+
+    pub(crate) fn config<T>(&self, fleet: &FleetId, look: impl FnOnce(&Config) -> T) -> T {
+        match self.state.lock().fleets.get(fleet) {
+            Some(fleet) => look(fleet.config()),
+            None => look(&Config::default()),
+        }
     }
 
     pub(crate) fn next_id(&self) -> u64 {

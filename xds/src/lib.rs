@@ -20,6 +20,7 @@ mod hub;
 mod identity;
 mod limits;
 pub mod model;
+mod offers;
 mod path;
 mod replica;
 mod resource;

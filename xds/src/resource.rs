@@ -3,6 +3,8 @@
 use std::{fmt, sync::Arc};
 
 use envoy_types::pb::{envoy::service::discovery::v3 as discovery, google::protobuf::Any};
+use marline_pack::{MAX_BYTES, Packed, Packer};
+use parking_lot::Mutex;
 use prost::{
     Message,
     encoding::{WireType, encode_key, encode_varint},
@@ -98,27 +100,37 @@ impl fmt::Display for Version {
 }
 
 /// An encoded message, or some fields of one.
+#[derive(Clone)]
 pub(crate) struct Encoded {
     pub version: Version,
     bytes: Bytes,
 }
 
+/// The messages of which a fleet has one for each hostname, all much alike.
+#[derive(Clone, Copy)]
+pub(crate) enum Form {
+    Cluster,
+    Chain,
+    Table,
+    Host,
+}
+
 /// A joined message shares its parts, and is never in one piece.
 #[derive(Clone)]
 enum Bytes {
-    Whole(Arc<[u8]>),
+    Whole(Packed),
     Joined(Arc<[Self]>),
 }
 
 impl Bytes {
     fn len(&self) -> usize {
         match self {
-            Self::Whole(bytes) => bytes.len(),
+            Self::Whole(bytes) => bytes.unpacked_len(),
             Self::Joined(parts) => parts.iter().map(Self::len).sum(),
         }
     }
 
-    fn append_to(&self, pieces: &mut Vec<Arc<[u8]>>) {
+    fn append_to(&self, pieces: &mut Vec<Packed>) {
         match self {
             Self::Whole(bytes) => pieces.push(bytes.clone()),
             Self::Joined(parts) => parts.iter().for_each(|part| part.append_to(pieces)),
@@ -128,21 +140,34 @@ impl Bytes {
 
 impl Encoded {
     pub fn new(message: &impl Message) -> Self {
-        Self::of(message.encode_to_vec())
+        Self::of(&message.encode_to_vec())
     }
 
-    pub fn of(bytes: Vec<u8>) -> Self {
-        Self { version: Version::of(&bytes), bytes: Bytes::Whole(bytes.into()) }
+    pub fn of(bytes: &[u8]) -> Self {
+        Self { version: Version::of(bytes), bytes: Bytes::Whole(Packed::plain(bytes)) }
     }
 
     pub fn len(&self) -> usize {
         self.bytes.len()
     }
 
-    pub fn pieces(&self) -> Vec<Arc<[u8]>> {
+    pub fn pieces(&self) -> Vec<Packed> {
         let mut pieces = Vec::new();
         self.bytes.append_to(&mut pieces);
         pieces
+    }
+
+    fn to_vec(&self) -> Vec<u8> {
+        self.pieces().iter().map(Packed::unpack).collect::<Vec<_>>().concat()
+    }
+
+    /// The same message, for keeping. A large one goes on sharing its parts.
+    pub fn packed(self, form: Form) -> Self {
+        static PACKERS: [Mutex<Packer>; 4] = [const { Mutex::new(Packer::new(4)) }; 4];
+        if self.len() > MAX_BYTES {
+            return self;
+        }
+        Self { bytes: Bytes::Whole(PACKERS[form as usize].lock().pack(&self.to_vec())), ..self }
     }
 
     /// Adds the fields `own`, and makes the result the last field of each outer message in turn. Those are given as
@@ -155,7 +180,7 @@ impl Encoded {
             fields.extend(inner);
             fields
         });
-        Self::join([&Self::of(head), self])
+        Self::join([&Self::of(&head), self])
     }
 
     /// Protobuf messages merge when their encodings are joined, so a port with thousands of fragments is put
@@ -188,7 +213,7 @@ impl Resource {
     }
 
     pub fn to_wire(&self) -> discovery::Resource {
-        let value = self.content.pieces().concat();
+        let value = self.content.to_vec();
         discovery::Resource {
             name: self.key.name.to_string(),
             version: self.version().to_string(),

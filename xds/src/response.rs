@@ -38,7 +38,7 @@ impl Response {
             self.resources.into_iter().map(|it| as_field(&it)).chain([rest]).flat_map(|it| it.pieces());
         std::iter::from_fn(move || {
             while let Some(piece) = (chunk.len() < CHUNK_BYTES).then(|| pieces.next()).flatten() {
-                chunk.extend_from_slice(&piece);
+                chunk.extend_from_slice(&piece.unpack());
             }
             (!chunk.is_empty()).then(|| std::mem::take(&mut chunk).into())
         })

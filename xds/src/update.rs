@@ -3,7 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use crate::{
-    Site, SiteId, UpstreamProtocol,
+    FleetId, Site, SiteId, UpstreamProtocol, Xds,
+    config::Config,
     model::{Endpoints, Fragment, FragmentId},
     resource::{Name, Resource},
     translate::{self, Clusters, Parts},
@@ -15,25 +16,41 @@ pub struct Update {
     pub(crate) fragments: Vec<(FragmentId, Option<Parts>)>,
     pub(crate) endpoints: HashMap<Name, Option<Arc<Resource>>>,
     clusters: Clusters,
+    base: Option<(Xds, FleetId)>,
 }
 
 impl Update {
+    /// An update that holds no copy of what the fleet has already. No other may be applied to the fleet before it.
+    pub fn of(xds: &Xds, fleet: FleetId) -> Self {
+        Self { base: Some((xds.clone(), fleet)), ..Self::default() }
+    }
+
     /// Adds, replaces or (with `None`) removes a fragment. Each cluster that it names needs
     /// [endpoints](Self::endpoints), from this update or an earlier one.
     pub fn fragment(&mut self, id: FragmentId, fragment: Option<&Fragment>) {
-        let parts = fragment.map(|fragment| translate::fragment(&id, fragment, &mut self.clusters));
+        let mut parts = fragment.map(|fragment| translate::fragment(&id, fragment, &mut self.clusters));
+        if let Some(parts) = &mut parts {
+            self.with_base(|config| config.lend(&id, parts));
+            parts.resources.iter().for_each(|it| self.clusters.swap(it));
+        }
         self.fragments.push((id, parts));
     }
 
     /// Sets or forgets the endpoints of a cluster. It touches no fragment.
     pub fn endpoints(&mut self, cluster: &Name, endpoints: Option<(UpstreamProtocol, &Endpoints)>) {
-        self.endpoints.insert(cluster.clone(), None);
-        self.endpoints.insert(translate::for_websockets(cluster), None);
-        for resource in
-            endpoints.into_iter().flat_map(|(protocol, all)| translate::assignments(cluster, protocol, all))
-        {
-            self.endpoints.insert(resource.key.name.clone(), Some(resource));
+        let new = endpoints.map(|(protocol, all)| translate::assignments(cluster, protocol, all));
+        for name in [cluster.clone(), translate::for_websockets(cluster)] {
+            let new = new.iter().flatten().find(|it| it.key.name == name);
+            if self.with_base(|config| config.endpoints(&name) == new) == Some(true) {
+                self.endpoints.remove(&name);
+            } else {
+                self.endpoints.insert(name, new.cloned());
+            }
         }
+    }
+
+    fn with_base<T>(&self, look: impl FnOnce(&Config) -> T) -> Option<T> {
+        self.base.as_ref().map(|(xds, fleet)| xds.config(fleet, look))
     }
 
     /// A site brings its endpoints along, and they go with its last user.

@@ -9,6 +9,10 @@ use std::{
     sync::LazyLock,
 };
 
+use hashbrown::HashTable;
+
+static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+
 /// Something that can be read, as a short hash. Two that collide only make a job run needlessly.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Topic(u32);
@@ -16,7 +20,6 @@ pub struct Topic(u32);
 impl Topic {
     #[expect(clippy::cast_possible_truncation, reason = "any part of a hash will do")]
     pub fn of(family: &str, key: &(impl Hash + ?Sized)) -> Self {
-        static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
         Self(HASHER.hash_one((family, key)) as u32)
     }
 }
@@ -35,17 +38,19 @@ impl Reads {
 pub struct Jobs<Job> {
     due: BTreeSet<Job>,
     /// There are several jobs for each listener and several topics for each job, so both are kept as numbers.
-    numbers: HashMap<Job, u32>,
-    records: Vec<Option<(Job, Box<[Topic]>)>>,
+    numbers: HashTable<u32>,
+    records: Vec<Option<Record<Job>>>,
     free: Vec<u32>,
     readers: BTreeSet<(Topic, u32)>,
 }
+
+type Record<Job> = (Job, Box<[Topic]>);
 
 impl<Job> Default for Jobs<Job> {
     fn default() -> Self {
         Self {
             due: BTreeSet::new(),
-            numbers: HashMap::new(),
+            numbers: HashTable::new(),
             records: Vec::new(),
             free: Vec::new(),
             readers: BTreeSet::new(),
@@ -59,14 +64,13 @@ impl<Job: Clone + Ord + Hash> Jobs<Job> {
     }
 
     pub fn repeat(&mut self, is_wanted: impl Fn(&Job) -> bool) {
-        self.due.extend(self.numbers.keys().filter(|job| is_wanted(job)).cloned());
+        self.due
+            .extend(self.records.iter().flatten().map(|(job, _)| job).filter(|job| is_wanted(job)).cloned());
     }
 
     pub fn changed(&mut self, topic: Topic) {
         let readers = self.readers.range((topic, 0)..=(topic, u32::MAX));
-        self.due.extend(
-            readers.filter_map(|&(_, number)| Some(self.records[number as usize].as_ref()?.0.clone())),
-        );
+        self.due.extend(readers.filter_map(|&(_, number)| job_at(&self.records, number)).cloned());
     }
 
     /// The first job that is due, if it is wanted now.
@@ -76,7 +80,9 @@ impl<Job: Clone + Ord + Hash> Jobs<Job> {
 
     /// Replaces the record of a job. With `None`, what it was about is gone and it never runs again by itself.
     pub fn ran(&mut self, job: Job, reads: Option<Reads>) {
-        if let Some(number) = self.numbers.remove(&job) {
+        let hash = HASHER.hash_one(Some(&job));
+        if let Ok(entry) = self.numbers.find_entry(hash, |&it| job_at(&self.records, it) == Some(&job)) {
+            let (number, _) = entry.remove();
             for &topic in self.records[number as usize].take().iter().flat_map(|(_, topics)| topics) {
                 self.readers.remove(&(topic, number));
             }
@@ -90,9 +96,13 @@ impl<Job: Clone + Ord + Hash> Jobs<Job> {
             u32::try_from(self.records.len() - 1).unwrap_or(u32::MAX)
         });
         self.readers.extend(topics.iter().map(|&topic| (topic, number)));
-        self.records[number as usize] = Some((job.clone(), topics.as_slice().into()));
-        self.numbers.insert(job, number);
+        self.records[number as usize] = Some((job, topics.as_slice().into()));
+        self.numbers.insert_unique(hash, number, |&it| HASHER.hash_one(job_at(&self.records, it)));
     }
+}
+
+fn job_at<Job>(records: &[Option<Record<Job>>], number: u32) -> Option<&Job> {
+    records[number as usize].as_ref().map(|(job, _)| job)
 }
 
 /// The results of one stage, each a topic for the later ones.

@@ -12,6 +12,8 @@ use super::{Next, Outcome};
 
 const FIRST_RETRY: Duration = Duration::from_millis(20);
 const SLOWEST_RETRY: Duration = Duration::from_secs(30);
+/// For how many keys room is kept once a burst has passed.
+pub const ROOM: usize = 64;
 
 /// A place in line. The counter keeps equal times in order of arrival.
 type Slot = (Instant, u64);
@@ -61,6 +63,9 @@ impl<Key: Clone + Eq + Hash> Schedule<Key> {
             self.slots.remove(key);
             self.running.insert(key.clone());
         }
+        if self.slots.len() * 4 < self.slots.capacity() {
+            self.slots.shrink_to(ROOM.max(self.slots.len() * 2));
+        }
         keys
     }
 
@@ -80,6 +85,7 @@ impl<Key: Clone + Eq + Hash> Schedule<Key> {
                 self.failures.remove(key);
             }
         }
+        self.running.shrink_to(ROOM);
         for key in failed {
             let failures = self.failures.entry(key.clone()).or_default();
             let delay = FIRST_RETRY.saturating_mul(2u32.saturating_pow(*failures)).min(SLOWEST_RETRY);

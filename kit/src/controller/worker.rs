@@ -10,7 +10,10 @@ use tokio::{
 };
 use tracing::{Instrument, debug, info_span, warn};
 
-use super::{BatchReconciler, Controller, Outcome, Request, schedule::Schedule};
+use super::{
+    BatchReconciler, Controller, Outcome, Request,
+    schedule::{ROOM, Schedule},
+};
 use crate::{Error, telemetry};
 
 #[derive(Clone, Copy)]
@@ -38,6 +41,7 @@ pub async fn run<R: BatchReconciler>(controller: Controller<R::Key>, reconciler:
                 Request::All => everything_is_due = true,
             }
         }
+        inbox.shrink_to(ROOM);
         if !active {
             // Starting over later costs less than remembering every change until then.
             schedule.clear();

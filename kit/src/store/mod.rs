@@ -80,9 +80,17 @@ struct Contents<K> {
 }
 
 impl<K> Contents<K> {
+    fn open(&self, entry: &Entry<K>) -> Option<Arc<K>> {
+        entry.get(self.packer.as_ref())
+    }
+
+    fn get(&self, key: &Key) -> Option<Arc<K>> {
+        self.open(self.objects.get(key)?)
+    }
+
     fn lookup(&self, index: &Index<K>, term: &str) -> Option<Vec<Arc<K>>> {
         let keys = self.indexes.get(index.name)?.keys(term);
-        Some(keys.filter_map(|key| self.objects.get(key)?.get()).collect())
+        Some(keys.filter_map(|key| self.get(key)).collect())
     }
 }
 
@@ -113,18 +121,19 @@ impl<K> Default for Store<K> {
 impl<K> Store<K> {
     /// The object under a key.
     pub fn get(&self, key: &Key) -> Option<Arc<K>> {
-        self.0.contents.read().objects.get(key)?.get()
+        self.0.contents.read().get(key)
     }
 
     /// Every object, in the order of their keys.
     pub fn list(&self) -> Vec<Arc<K>> {
-        self.0.contents.read().objects.values().filter_map(Entry::get).collect()
+        let contents = self.0.contents.read();
+        contents.objects.values().filter_map(|it| contents.open(it)).collect()
     }
 
     /// The objects that are not [packed](Store::packing), which include all that are not quiet.
     pub fn unpacked(&self) -> Vec<Arc<K>> {
         let contents = self.0.contents.read();
-        contents.objects.values().filter(|it| matches!(it, Entry::Whole(_))).filter_map(Entry::get).collect()
+        contents.objects.values().filter_map(|it| it.get(None)).collect()
     }
 
     pub(crate) fn unreadable_keys(&self) -> Vec<Key> {
@@ -142,7 +151,7 @@ impl<K> Store<K> {
         let contents = self.0.contents.read();
         let onward = contents.objects.range(Key::namespaced(namespace, "")..);
         let within = onward.take_while(|(key, _)| key.namespace.as_deref() == Some(namespace));
-        within.filter_map(|(_, entry)| entry.get()).collect()
+        within.filter_map(|(_, entry)| contents.open(entry)).collect()
     }
 
     /// The objects filed under a term, in the order of their keys.
@@ -151,7 +160,8 @@ impl<K> Store<K> {
         found.unwrap_or_else(|| {
             let mut contents = self.0.contents.write();
             let mut postings = Postings::new(index);
-            let objects = contents.objects.iter().filter_map(|(key, entry)| Some((key, entry.get()?)));
+            let objects =
+                contents.objects.iter().filter_map(|(key, entry)| Some((key, contents.open(entry)?)));
             objects.for_each(|(key, object)| postings.add(key, &object));
             contents.indexes.insert(index.name, postings);
             contents.lookup(index, term).unwrap_or_default()
@@ -245,7 +255,7 @@ impl<K> Store<K> {
     pub(crate) fn replace(&self, key: &Key, entry: Option<Result<Arc<K>, Unreadable>>) -> Option<Arc<K>> {
         let Contents { objects, packer, unreadable, indexes } = &mut *self.0.contents.write();
         unreadable.remove(key);
-        let old = objects.remove(key).and_then(|it| it.get());
+        let old = objects.remove(key).and_then(|it| it.get(packer.as_ref()));
         if let Some(old) = &old {
             for postings in indexes.values_mut() {
                 postings.remove(key, old);

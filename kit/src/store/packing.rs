@@ -2,35 +2,20 @@
 
 use std::sync::Arc;
 
+use marline_pack::{MAX_BYTES, Packed};
 use serde::{Serialize, de::DeserializeOwned};
-
-/// A larger object stays as it is, as unpacking it for each reader would cost more than it saves.
-const MAX_BYTES: usize = 4096;
-/// Objects of one kind differ in little but their names, so some earlier ones serve as the dictionary.
-const DICTIONARY_BYTES: usize = 8192;
-/// A dictionary lives as long as any object that was packed with it, so it must be shared by this many.
-const MIN_USES: usize = 128;
 
 pub(super) enum Entry<K> {
     Whole(Arc<K>),
-    Packed(Box<[u8]>, Arc<Dictionary<K>>),
-}
-
-pub(super) struct Dictionary<K> {
-    bytes: Vec<u8>,
-    parse: fn(&[u8]) -> Option<K>,
+    Packed(Packed),
 }
 
 impl<K> Entry<K> {
     /// It is never `None`, as each entry was unpacked once before it was stored.
-    pub fn get(&self) -> Option<Arc<K>> {
+    pub fn get(&self, packer: Option<&Packer<K>>) -> Option<Arc<K>> {
         match self {
             Self::Whole(object) => Some(object.clone()),
-            Self::Packed(bytes, dictionary) => {
-                let json =
-                    lz4_flex::block::decompress_size_prepended_with_dict(bytes, &dictionary.bytes).ok()?;
-                (dictionary.parse)(&json).map(Arc::new)
-            }
+            Self::Packed(json) => (packer?.parse)(&json.unpack()).map(Arc::new),
         }
     }
 }
@@ -38,16 +23,20 @@ impl<K> Entry<K> {
 pub(super) struct Packer<K> {
     is_quiet: fn(&K) -> bool,
     print: fn(&K) -> Option<Vec<u8>>,
+    parse: fn(&[u8]) -> Option<K>,
     is_same: fn(&K, &K) -> bool,
-    dictionary: Arc<Dictionary<K>>,
-    uses: usize,
+    texts: marline_pack::Packer,
 }
 
 impl<K: Serialize + DeserializeOwned + PartialEq> Packer<K> {
     pub fn new(is_quiet: fn(&K) -> bool) -> Self {
-        let dictionary = Dictionary { bytes: Vec::new(), parse: |json| serde_json::from_slice(json).ok() };
-        let print = |object: &K| serde_json::to_vec(object).ok();
-        Self { is_quiet, print, is_same: K::eq, dictionary: dictionary.into(), uses: MIN_USES }
+        Self {
+            is_quiet,
+            print: |object| serde_json::to_vec(object).ok(),
+            parse: |json| serde_json::from_slice(json).ok(),
+            is_same: K::eq,
+            texts: marline_pack::Packer::new(3),
+        }
     }
 }
 
@@ -56,17 +45,8 @@ impl<K> Packer<K> {
     pub fn pack(&mut self, object: &K) -> Option<Entry<K>> {
         let json =
             (self.is_quiet)(object).then(|| (self.print)(object))?.filter(|it| it.len() <= MAX_BYTES)?;
-        let bytes = lz4_flex::block::compress_prepend_size_with_dict(&json, &self.dictionary.bytes);
-        let entry = Entry::Packed(bytes.as_slice().into(), self.dictionary.clone());
-        self.uses += 1;
-        if self.uses > MIN_USES && bytes.len() * 2 > json.len() {
-            let old = &self.dictionary.bytes;
-            let kept = &old[(old.len() + json.len()).saturating_sub(DICTIONARY_BYTES)..];
-            self.dictionary =
-                Dictionary { bytes: [kept, &json].concat(), parse: self.dictionary.parse }.into();
-            self.uses = 0;
-        }
-        entry.get().is_some_and(|it| (self.is_same)(&it, object)).then_some(entry)
+        let entry = Entry::Packed(self.texts.pack(&json));
+        entry.get(Some(self)).is_some_and(|it| (self.is_same)(&it, object)).then_some(entry)
     }
 }
 

@@ -264,6 +264,7 @@ impl Session {
             cause.is_some()
         });
         self.unsettled.shrink_to(64);
+        self.in_flight.shrink_to(64);
 
         let rejected = Kind::ALL.into_iter().zip(&self.subscriptions).flat_map(|(kind, subscription)| {
             subscription.rejected.iter().map(move |(name, &cause)| (Key { kind, name: name.clone() }, cause))

@@ -1,7 +1,7 @@
 //! What one Envoy should hold of one resource type, against what it does hold.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap},
     mem,
     sync::Arc,
 };
@@ -21,17 +21,22 @@ pub struct Subscription {
     pub is_answered: bool,
     /// Responses that it has not answered.
     pub in_flight: usize,
-    wanted: HashMap<Name, Arc<Resource>>,
-    asked: HashSet<Name>,
-    /// The version last sent, or reported by Envoy when it connected.
-    sent: HashMap<Name, Version>,
+    slots: HashMap<Name, Slot>,
     pub rejected: HashMap<Name, Cause>,
     /// Where `wanted` and `sent` may differ.
     stale: BTreeSet<Name>,
-    /// What is due even if Envoy holds this very version.
-    forced: HashSet<Name>,
     /// What Envoy should be told does not exist.
     gone: BTreeSet<Name>,
+}
+
+#[derive(Default)]
+struct Slot {
+    wanted: Option<Arc<Resource>>,
+    /// The version last sent, or reported by Envoy when it connected.
+    sent: Option<Version>,
+    is_asked: bool,
+    /// Whether it is due even if Envoy holds this very version.
+    is_forced: bool,
 }
 
 /// Where a resource stands once Envoy has answered everything.
@@ -49,27 +54,23 @@ impl Subscription {
             is_open: false,
             is_answered: false,
             in_flight: 0,
-            wanted: HashMap::new(),
-            asked: HashSet::new(),
-            sent: HashMap::new(),
+            slots: HashMap::new(),
             rejected: HashMap::new(),
             stale: BTreeSet::new(),
-            forced: HashSet::new(),
             gone: BTreeSet::new(),
         }
     }
 
     pub fn want(&mut self, name: Name, resource: Option<Arc<Resource>>) {
-        if let Some(resource) = resource {
+        if resource.is_some() {
             self.gone.remove(&name);
-            self.wanted.insert(name.clone(), resource);
+            self.slots.entry(name.clone()).or_default().wanted = resource;
             self.stale.insert(name);
         } else {
-            self.wanted.remove(&name);
+            self.clear(&name, |slot| (slot.wanted, slot.is_forced) = (None, false));
             self.rejected.remove(&name);
-            self.forced.remove(&name);
             // The other types end with the listener or cluster that asked for them.
-            if self.kind.is_wildcard() && self.sent.contains_key(&name) {
+            if self.kind.is_wildcard() && self.is_held(&name) {
                 self.gone.insert(name);
             }
         }
@@ -79,34 +80,35 @@ impl Subscription {
         self.is_open = true;
         if !self.kind.is_wildcard() {
             for name in &request.resource_names_unsubscribe {
-                self.asked.remove(name.as_str());
-                self.sent.remove(name.as_str());
+                self.clear(name, |slot| (slot.is_asked, slot.sent) = (false, None));
                 self.rejected.remove(name.as_str());
             }
             for name in &request.resource_names_subscribe {
                 let is_held = request.initial_resource_versions.contains_key(name);
                 let name = self.shared(name);
-                if !is_held && !self.wanted.contains_key(&name) {
+                let slot = self.slots.entry(name.clone()).or_default();
+                slot.is_asked = true;
+                slot.is_forced |= !is_held && slot.wanted.is_some();
+                if !is_held && slot.wanted.is_none() {
                     self.gone.insert(name.clone());
                 }
-                self.forced.extend((!is_held && self.wanted.contains_key(&name)).then(|| name.clone()));
-                self.stale.insert(name.clone());
-                self.asked.insert(name);
+                self.stale.insert(name);
             }
         }
         for (name, version) in request.initial_resource_versions {
             let name = self.shared(&name);
-            if self.kind.is_wildcard() && !self.wanted.contains_key(&name) {
-                self.gone.insert(name.clone());
+            let slot = self.slots.entry(name.clone()).or_default();
+            slot.sent = Some(Version::parse(&version));
+            if self.kind.is_wildcard() && slot.wanted.is_none() {
+                self.gone.insert(name);
             }
-            self.sent.insert(name, Version::parse(&version));
         }
     }
 
     /// Makes the resource due even though it has not changed.
     pub fn resend(&mut self, name: &Name) {
-        if self.wanted.contains_key(name) {
-            self.forced.insert(name.clone());
+        if let Some(slot) = self.slots.get_mut(name).filter(|slot| slot.wanted.is_some()) {
+            slot.is_forced = true;
             self.stale.insert(name.clone());
         }
     }
@@ -116,42 +118,49 @@ impl Subscription {
         if !self.is_open {
             return Vec::new();
         }
-        let stale = mem::take(&mut self.stale).into_iter();
-        stale
-            .filter(|name| self.kind.is_wildcard() || self.asked.contains(name))
-            .filter_map(|name| self.wanted.get(&name))
-            .filter(|new| {
-                let held = self.sent.insert(new.key.name.clone(), new.version());
-                self.forced.remove(&new.key.name) || held != Some(new.version())
-            })
-            .cloned()
-            .collect()
+        let due = mem::take(&mut self.stale).into_iter().filter_map(|name| {
+            let slot = self.slots.get_mut(&name).filter(|slot| self.kind.is_wildcard() || slot.is_asked)?;
+            let new = slot.wanted.as_ref()?;
+            let held = slot.sent.replace(new.version());
+            (mem::take(&mut slot.is_forced) || held != slot.sent).then(|| new.clone())
+        });
+        due.collect()
     }
 
     pub fn take_gone(&mut self, is_due: impl Fn(&str) -> bool) -> Vec<Name> {
         let gone: Vec<_> = self.gone.extract_if(.., |name| is_due(name)).collect();
         for name in &gone {
-            self.sent.remove(name);
+            self.clear(name, |slot| slot.sent = None);
         }
         gone
     }
 
     /// Whether Envoy has some version of it.
     pub fn is_held(&self, name: &Name) -> bool {
-        self.sent.contains_key(name)
+        self.slots.get(name).is_some_and(|slot| slot.sent.is_some())
     }
 
     pub fn standing(&self, name: &Name) -> Standing {
-        match (self.rejected.get(name), self.wanted.get(name)) {
+        let offer = self.slots.get(name).and_then(|slot| Some((slot.wanted.as_ref()?.version(), slot.sent)));
+        match (self.rejected.get(name), offer) {
             (Some(&cause), _) => Standing::Rejected(cause),
             (None, None) => Standing::NotOnOffer,
-            (None, Some(wanted)) if self.sent.get(name) == Some(&wanted.version()) => Standing::Held,
+            (None, Some((wanted, sent))) if sent == Some(wanted) => Standing::Held,
             (None, Some(_)) => Standing::NotAskedFor,
+        }
+    }
+
+    /// Takes something out of a slot, which goes when nothing is left in it.
+    fn clear(&mut self, name: &str, take: impl FnOnce(&mut Slot)) {
+        let Some(slot) = self.slots.get_mut(name) else { return };
+        take(slot);
+        if slot.wanted.is_none() && slot.sent.is_none() && !slot.is_asked {
+            self.slots.remove(name);
         }
     }
 
     /// The name as the fleet already holds it, to save a copy for each Envoy.
     fn shared(&self, name: &str) -> Name {
-        self.wanted.get_key_value(name).map_or_else(|| name.into(), |(name, _)| name.clone())
+        self.slots.get_key_value(name).map_or_else(|| name.into(), |(name, _)| name.clone())
     }
 }

@@ -36,7 +36,7 @@ use super::{
 use crate::{
     limits::{STREAM_LIMITS, stream_limit_key},
     model::{Cluster, Filter, FilterChain, Proxy, Traffic},
-    resource::Encoded,
+    resource::{Encoded, Form},
 };
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
@@ -96,7 +96,7 @@ pub fn own(
         transport_socket_connect_timeout: tls.as_ref().map(|_| wire::duration(HANDSHAKE_TIMEOUT)),
         ..Default::default()
     };
-    encode(&chain, server_name.given(), branches)
+    encode(&chain, server_name.given(), branches).packed(Form::Chain)
 }
 
 /// For a listener that has no other, since Envoy refuses one without chains. It closes what it gets.

@@ -47,7 +47,7 @@ use crate::{
     UpstreamProtocol,
     limits::{BUFFER_BYTES, MAX_HEADERS, MAX_OPEN, STREAM_WINDOW_BYTES, STREAMS_PER_CONNECTION},
     model::{Action, Cluster, Content, Endpoints, Filter, Fragment},
-    resource::{Encoded, Kind, Name, Resource},
+    resource::{Encoded, Form, Kind, Name, Resource},
 };
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -59,6 +59,14 @@ const CONNECTION_WINDOW_BYTES: u32 = 2 * STREAMS_PER_CONNECTION * STREAM_WINDOW_
 pub(crate) struct Clusters(HashMap<Name, Arc<Resource>>);
 
 impl Clusters {
+    /// Takes an equal resource in place of its own.
+    pub fn swap(&mut self, resource: &Arc<Resource>) {
+        if self.0.get(&resource.key.name) == Some(resource) {
+            self.0.remove(&resource.key.name);
+            self.0.insert(resource.key.name.clone(), resource.clone());
+        }
+    }
+
     pub(super) fn of(&mut self, fragment: &Fragment) -> Vec<Arc<Resource>> {
         let mut named = BTreeMap::new();
         for listener in &fragment.listeners {
@@ -90,8 +98,10 @@ impl Clusters {
             .flat_map(|cluster| [Some(cluster.clone()), websocket_twin(cluster)])
             .flatten();
         let all = all.map(|cluster| {
-            let encode =
-                || Resource::new(Kind::Cluster, cluster.name.clone(), Encoded::new(&definition(&cluster)));
+            let encode = || {
+                let content = Encoded::new(&definition(&cluster)).packed(Form::Cluster);
+                Resource::new(Kind::Cluster, cluster.name.clone(), content)
+            };
             self.0.entry(cluster.name.clone()).or_insert_with(encode).clone()
         });
         all.chain(secrets).chain(fragment.traffic.tracing.iter().map(tracing::collector)).collect()

@@ -98,10 +98,9 @@ pub(crate) struct Share {
 }
 
 /// A translated fragment.
-#[derive(Default)]
 pub(crate) struct Parts {
     pub resources: Vec<Arc<Resource>>,
-    pub shares: Vec<(Place, Share)>,
+    pub shares: Vec<(Place, Box<Share>)>,
     /// The secrets that only the Envoys may still have.
     pub retained: Vec<Key>,
 }
@@ -116,7 +115,8 @@ struct Context<'a> {
 
 pub(crate) fn fragment(id: &FragmentId, fragment: &Fragment, clusters: &mut Clusters) -> Parts {
     let context = Context { id, owner: fragment.owner.as_ref(), traffic: &fragment.traffic };
-    let mut parts = Parts { resources: clusters.of(fragment), ..Parts::default() };
+    let shares = Vec::with_capacity(fragment.listeners.len());
+    let mut parts = Parts { resources: clusters.of(fragment), shares, retained: Vec::new() };
     for listener in &fragment.listeners {
         parts.add(context, listener);
     }
@@ -135,7 +135,7 @@ impl Parts {
             traffic: context.traffic.clone(),
         };
         let tcp = Place::Socket(Socket::Tcp(address));
-        let placed = match &listener.content {
+        let (place, share) = match &listener.content {
             Content::RedirectPort => (tcp, share(Role::RedirectPort, Encoded::new(&()), false)),
             Content::VirtualHost(host) => {
                 (tcp, share(role_of(host), route::host(context, host), host.allowed_sources.is_some()))
@@ -153,8 +153,10 @@ impl Parts {
                         if server_name.exact().is_some() {
                             self.resources.push(Resource::new(Kind::Routes, context.id.clone(), table));
                         } else {
-                            self.shares
-                                .push((Place::Table(context.id.clone()), share(Role::Table, table, false)));
+                            self.shares.push((
+                                Place::Table(context.id.clone()),
+                                share(Role::Table, table, false).into(),
+                            ));
                         }
                         virtual_host.allowed_sources.is_some()
                     }
@@ -176,7 +178,7 @@ impl Parts {
                 )
             }
         };
-        self.shares.push(placed);
+        self.shares.push((place, share.into()));
     }
 
     /// Returns those that are on offer.

@@ -6,7 +6,7 @@ use prost::Message;
 use super::{Context, access_log, action, forwarded, guard, host_port, http::FILTER_SETTINGS, retry, wire};
 use crate::{
     model::{self, Action, Route, Traffic},
-    resource::Encoded,
+    resource::{Encoded, Form},
 };
 
 const ANY_HOST: &str = "*";
@@ -36,12 +36,13 @@ pub fn secure_table(
     let others = (!misdirected.is_empty())
         .then(|| plain("misdirected", misdirected.to_vec(), Action::Respond(MISDIRECTED)).encode_to_vec());
     let own = [virtual_host(context, served), others.unwrap_or_default()].concat();
-    Encoded::join([&table(context.id, external_port, context.traffic), &Encoded::of(own)])
+    Encoded::join([&table(context.id, external_port, context.traffic), &Encoded::of(&own)])
+        .packed(Form::Table)
 }
 
 /// A fragment's part of a table that it shares.
 pub fn host(context: Context<'_>, host: &model::VirtualHost) -> Encoded {
-    Encoded::of(virtual_host(context, host))
+    Encoded::of(&virtual_host(context, host)).packed(Form::Host)
 }
 
 /// One host for many tenants' names.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use marline_api::foreign::gateway::RouteSpec;
+use marline_api::foreign::gateway::{BackendRef, RouteSpec};
 use marline_listeners::Table;
 
 use super::{Edge, Graph, State};
@@ -55,7 +55,7 @@ impl Graph {
 
     fn add_backends(&mut self, id: &Id, from: usize, route: &RouteSpec, world: &World) {
         let mut ports = BTreeMap::<_, BTreeSet<_>>::new();
-        let backends = route.rules.iter().flatten().flat_map(|it| &it.backend_refs).map(|it| it.target());
+        let backends = route.rules.iter().flatten().flat_map(|it| &it.backend_refs).map(BackendRef::target);
         for backend in backends.filter(|it| it.type_or("", "Service") == ("", "Service")) {
             ports.entry(Kind::Service.id(key_of(&backend, id))).or_default().extend(backend.port);
         }

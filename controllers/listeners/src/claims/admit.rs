@@ -22,9 +22,9 @@ pub(crate) fn admit(
     let admissions: Box<[_]> = tenant.listeners.iter().map(|listener| rights.admit(listener)).collect();
     let unservable = admissions.iter().find_map(|it| it.unservable.as_ref()).filter(|_| tenant.closes_whole);
     let serving = match (&tenant.serving, unservable) {
-        (Serving::EachListener | Serving::AllOrNothing, Some(fault)) => {
-            Serving::Closed(tenant.object.at("spec.loadBalancerSourceRanges", &[]).has(fault.problem.clone()))
-        }
+        (Serving::EachListener | Serving::AllOrNothing, Some(fault)) => Serving::Closed(
+            tenant.object.at("spec.loadBalancerSourceRanges", &[]).has(fault.problem.clone()).into(),
+        ),
         (serving, _) => serving.clone(),
     };
     Request { tenant: tenant.clone(), serving, admissions, held }

@@ -70,7 +70,7 @@ impl BatchReconciler for Programmer {
         if inputs.is_empty() && !is_whole && flush.is_none() {
             return self.resumption().collect();
         }
-        let (started, mut updates) = (Instant::now(), Updates::default());
+        let (started, mut updates) = (Instant::now(), Updates::new(xds));
         if is_whole {
             planner.start_over(role);
         }
@@ -91,7 +91,7 @@ impl BatchReconciler for Programmer {
                 None => self.shared.validities.lock().remove(&reference),
             };
         }
-        updates.apply(xds);
+        updates.apply();
         drop(planner);
 
         effects.released.iter().for_each(|reference| self.certificates.release(reference));

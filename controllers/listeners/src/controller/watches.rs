@@ -127,7 +127,7 @@ fn watch_gateway_api(controller: &mut Controller<Work>, shared: &Arc<Shared>) {
             if !is_edit {
                 to_publish.add(Target::GatewayApi(object.clone()));
             }
-            is_edit.then(|| Work::Input(Input::Gateway(object)))
+            is_edit.then_some(Work::Input(Input::Gateway(object)))
         });
     }
 

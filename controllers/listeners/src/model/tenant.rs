@@ -45,7 +45,7 @@ pub(crate) enum Serving {
     /// A Service that is not served yet.
     AllOrNothing,
     /// A Service that something other than a rival keeps shut.
-    Closed(Fault),
+    Closed(Box<Fault>),
 }
 
 #[derive(Debug, PartialEq)]

@@ -6,7 +6,7 @@
 //! ```
 //! use marline_listeners::{Acknowledged, Found, Observed, Planner, Role, Updates};
 //!
-//! let (observed, mut updates) = (Observed::default(), Updates::default());
+//! let (observed, mut updates) = (Observed::default(), Updates::new(&marline_xds::Xds::default()));
 //! let mut planner = Planner::new(observed.clone());
 //! planner.start_over(Role::Leader);
 //! for reference in planner.begin(&mut updates) {

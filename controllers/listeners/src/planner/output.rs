@@ -72,19 +72,30 @@ impl Output for () {
 }
 
 /// A round's output, encoded for xDS.
-#[derive(Default)]
-pub struct Updates(HashMap<Key, Update>);
+pub struct Updates {
+    xds: Xds,
+    by_fleet: HashMap<Key, Update>,
+}
 
 impl Updates {
+    /// No other may be applied to `xds` before this one is.
+    pub fn new(xds: &Xds) -> Self {
+        Self { xds: xds.clone(), by_fleet: HashMap::new() }
+    }
+
     /// Offers it to the Envoys.
-    pub fn apply(self, xds: &Xds) {
-        self.0.into_iter().for_each(|(fleet, update)| xds.apply(&fleet_id(&fleet), update));
+    pub fn apply(self) {
+        self.by_fleet.into_iter().for_each(|(fleet, update)| self.xds.apply(&fleet_id(&fleet), update));
+    }
+
+    fn of(&mut self, fleet: &Key) -> &mut Update {
+        self.by_fleet.entry(fleet.clone()).or_insert_with(|| Update::of(&self.xds, fleet_id(fleet)))
     }
 }
 
 impl Output for Updates {
     fn fragment(&mut self, fleet: &Key, id: &FragmentId, fragment: Option<&Fragment>) {
-        self.0.entry(fleet.clone()).or_default().fragment(id.clone(), fragment);
+        self.of(fleet).fragment(id.clone(), fragment);
     }
 
     fn endpoints(
@@ -93,6 +104,6 @@ impl Output for Updates {
         cluster: &Arc<str>,
         endpoints: Option<(UpstreamProtocol, &Endpoints)>,
     ) {
-        self.0.entry(fleet.clone()).or_default().endpoints(cluster, endpoints);
+        self.of(fleet).endpoints(cluster, endpoints);
     }
 }

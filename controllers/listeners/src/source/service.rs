@@ -40,10 +40,10 @@ pub(super) fn tenant(objects: Objects<'_>, object: &Object, service: &Service) -
         ports.map(|(at, port)| listener(object, &key, at, port, sources.clone().unwrap_or_default()));
     let (listeners, routes): (Vec<_>, Vec<_>) = listeners.unzip();
     let serving = match unsupported_settings(object, service).or(sources.err()) {
-        Some(fault) => Serving::Closed(fault),
+        Some(fault) => Serving::Closed(fault.into()),
         None if holds_ports => Serving::EachListener,
         None if listeners.len() < ports_of(service).len() => {
-            Serving::Closed(object.at("spec.ports", &[]).has(Problem::HeldBack))
+            Serving::Closed(object.at("spec.ports", &[]).has(Problem::HeldBack).into())
         }
         None => Serving::AllOrNothing,
     };

@@ -108,13 +108,13 @@ impl Floor {
     /// Plans and encodes these objects, and offers the result to Envoy.
     pub fn push(&mut self, objects: &[Value]) -> Result<()> {
         objects.iter().try_for_each(|object| self.put(object))?;
-        let mut updates = Updates::default();
+        let mut updates = Updates::new(&self.xds);
         for reference in self.planner.begin(&mut updates) {
             self.planner
                 .record(&reference, self.secrets.get(reference.key()).map_or(Found::Nothing, Found::Secret));
         }
         self.planner.finish(&mut updates);
-        updates.apply(&self.xds);
+        updates.apply();
         Ok(())
     }
 }

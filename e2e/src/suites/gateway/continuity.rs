@@ -64,7 +64,10 @@ async fn edit(world: &World, pods: &[Backend; 2]) -> Result<()> {
         match number % 14 {
             0 => world.route("shop/extra", "name: site", HOST, &[at("Exact", "/extra", "shop")]).await?,
             3 => {
-                world.cluster.apply_object(&Backend::slice("shop", "shop", &[&pods[number / 14 % 2]])).await?
+                world
+                    .cluster
+                    .apply_object(&Backend::slice("shop", "shop", &[&pods[number / 14 % 2]]))
+                    .await?;
             }
             5 => world.remove("HTTPRoute shop/extra").await?,
             _ => {}

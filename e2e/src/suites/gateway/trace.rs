@@ -34,7 +34,7 @@ pub async fn agrees_with_envoy() -> Result<()> {
     // Three ages, in no order of name. Later rounds edit the routes, which keeps them.
     let mut names: Vec<_> = (0..ROUTES).map(|number| format!("route-{number}")).collect();
     dice.shuffle(&mut names);
-    let mut seen = BTreeSet::new();
+    let mut outcomes = BTreeSet::new();
     for round in 0..ROUNDS {
         for (number, name) in names.iter().enumerate() {
             if round == 0 && number > 0 && number % (ROUTES / 3) == 0 {
@@ -52,11 +52,11 @@ pub async fn agrees_with_envoy() -> Result<()> {
             let request = Request::new(&mut dice);
             let (served, traced) = tokio::try_join!(send(&world, &request), trace(&file, &request))?;
             same(&traced, &served).with_context(|| format!("{request:?}, with {}", file.display()))?;
-            seen.insert(served);
+            outcomes.insert(served);
         }
     }
-    println!("{} different answers", seen.len());
-    ensure!(seen.len() >= 15, "the requests hardly tell the rules apart: {seen:?}");
+    println!("{} different answers", outcomes.len());
+    ensure!(outcomes.len() >= 15, "the requests hardly tell the rules apart: {outcomes:?}");
 
     for number in 0..6 {
         let route = format!("HTTPRoute shop/expressions-{number}");

@@ -86,9 +86,9 @@ fn xds() {
 
     let (xds, fleet, mut text) = (Xds::default(), FleetId::new("edge", "envoy"), String::new());
     scene.restart();
-    scene.served.updates = Some(crate::Updates::default());
+    scene.served.updates = Some(crate::Updates::new(&xds));
     scene.plan();
-    scene.served.updates.unwrap().apply(&xds);
+    scene.served.updates.unwrap().apply();
     for resource in xds.resources(&fleet) {
         let content = resource.resource.unwrap();
         let kind = content.type_url.rsplit('.').next().unwrap();

@@ -57,7 +57,7 @@ pub(super) fn filters(
                 rewrite(&origin.at("urlRewrite"), it.hostname.as_deref(), it.path.as_ref(), matches, edits)?;
             }
             ("CORS", api::Filter { cors: Some(it), .. }) => {
-                edits.cors = Some(cors(&origin.at("cors"), it)?.into())
+                edits.cors = Some(cors(&origin.at("cors"), it)?.into());
             }
             ("ExtensionRef", api::Filter { extension_ref: Some(it), .. }) => {
                 return Err(wrong_kind(&origin.at("extensionRef"), Role::Filter, it.type_or("", "")));

@@ -64,7 +64,7 @@ pub(crate) fn report(
             due = next_certificate_date(&view.tenant, now);
         }
         Some(Subject::Route(route, parents)) => {
-            route::write(&mut writer, document, route, parents, answers, &mut status)
+            route::write(&mut writer, document, route, parents, answers, &mut status);
         }
         Some(Subject::Policy(view)) => policy::write(&mut writer, view, &mut status),
         None if object.kind().is_route() => writer.entries(&mut status, merge::PARENTS, Vec::new()),
@@ -131,7 +131,7 @@ impl Writer {
     }
 }
 
-fn is_error(fault: &&Fault) -> bool {
+fn is_error(fault: &Fault) -> bool {
     fault.problem.reason().warning().is_none()
 }
 

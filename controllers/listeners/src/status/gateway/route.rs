@@ -85,7 +85,7 @@ fn conditions(
     };
     let mut all = vec![
         accepted,
-        writer.unless(Reason::ResolvedRefs, "no fault found", view.faults.iter().filter(is_error)),
+        writer.unless(Reason::ResolvedRefs, "no fault found", view.faults.iter().filter(|it| is_error(it))),
         writer.programmed(&verdict),
     ];
     route.dropped.iter().for_each(|it| writer.note(it));

@@ -153,7 +153,8 @@ fn listener(
         |it| writer.fault("Conflicted", true, it),
     );
     let references = view.listener.gateway.iter().flat_map(|it| &it.faults).chain(&view.tls.faults);
-    let resolved = writer.unless(Reason::ResolvedRefs, "no fault found", references.filter(is_error));
+    let resolved =
+        writer.unless(Reason::ResolvedRefs, "no fault found", references.filter(|it| is_error(it)));
     let stored = writer.stored_programmed(entry);
     let programmed = conflict.map_or_else(
         || {

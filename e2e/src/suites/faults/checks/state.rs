@@ -133,7 +133,7 @@ fn tidy(value: &mut Value) {
         }
         // The mark on what is made for a Gateway ends in its uid, which a restore changes.
         Value::String(text) if text.contains("Gateway:") => {
-            text.truncate(text.rfind(':').unwrap_or_default())
+            text.truncate(text.rfind(':').unwrap_or_default());
         }
         _ => {}
     }

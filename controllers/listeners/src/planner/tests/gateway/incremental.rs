@@ -165,7 +165,9 @@ proptest! {
         let mut follower = (Planner::new(scene.observed.clone()), Served::default());
         follower.0.start_over(Role::Follower);
         for burst in &bursts {
-            burst.iter().for_each(|edit| apply(&mut scene, edit));
+            for edit in burst {
+                apply(&mut scene, edit);
+            }
             scene.settle();
             check_envoy_takes(&scene.served)?;
             scene.history.drain(..).for_each(|input| follower.0.changed(&input));

@@ -88,9 +88,9 @@ impl Scene {
     /// Returns whether it changed.
     pub(super) fn write_gateway_status(&self, object: &Object) -> bool {
         let stores = &self.observed.gateway;
-        let Some(stored) = stores.get(object) else { return false };
+        let Some(document) = stores.get(object) else { return false };
         let status = planned(&self.planner, object);
-        let is_new = status != stored.status();
+        let is_new = status != document.status();
         with_store!(
             stores,
             object.kind(),
