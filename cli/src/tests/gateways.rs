@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Folder, case};
+use super::{Folder, gateway_case};
 
 const CLASS: &str = "kind: GatewayClass\n";
 
@@ -60,7 +60,7 @@ fn each_fault_is_found_at_its_line() {
 fn a_shadowed_route_is_a_warning() {
     let route = "{apiVersion: gateway.networking.k8s.io/v1beta1, kind: HTTPRoute, metadata: {name: z, namespace: shop},
   spec: {parentRefs: [{name: public, sectionName: http}], rules: [{backendRefs: [{name: web, port: 80}]}]}}";
-    let folder = Folder::with(&[("a.yaml", case("gateway.yaml")), ("b.yaml", route.into())]);
+    let folder = Folder::with(&[("a.yaml", gateway_case("gateway.yaml")), ("b.yaml", route.into())]);
     assert_eq!(findings(&folder, "check @"), ["2 warning Outranked"]);
     assert_eq!(folder.run("check @").0, 0);
 }
@@ -88,7 +88,7 @@ fn a_gateway_keeps_its_hostname_on_a_shared_fleet() {
 
 #[test]
 fn the_two_listener_sets_are_told_apart_by_group() {
-    let report = Folder::with(&[("a.yaml", case("shared-fleet.yaml"))]).json("check @");
+    let report = Folder::with(&[("a.yaml", gateway_case("shared-fleet.yaml"))]).json("check @");
     let sets = report["resources"].as_array().unwrap().iter().filter(|it| it["kind"] == "ListenerSet");
     let sets: Value = sets.map(|it| json!([it.get("group"), it["ready"]])).collect();
     assert_eq!(sets, json!([[null, false], ["gateway.networking.k8s.io", true]]));
@@ -108,6 +108,9 @@ fn a_plan_says_which_requests_move() {
 
 #[test]
 fn a_graph_has_gateways_routes_and_backends() {
-    let folder = Folder::with(&[("a.yaml", case("gateway.yaml")), ("b.yaml", case("shared-fleet.yaml"))]);
+    let folder = Folder::with(&[
+        ("a.yaml", gateway_case("gateway.yaml")),
+        ("b.yaml", gateway_case("shared-fleet.yaml")),
+    ]);
     insta::assert_snapshot!(folder.run("graph @").1);
 }

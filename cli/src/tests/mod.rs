@@ -67,3 +67,8 @@ impl Folder {
 fn case(name: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("cases").join(name)).unwrap()
 }
+
+/// These stand apart, as the suite `commands` applies the others to a cluster without Gateway API.
+fn gateway_case(name: &str) -> String {
+    case(&format!("../gateway-cases/{name}"))
+}

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Folder, case};
+use super::{Folder, gateway_case};
 
 fn shop() -> Folder {
-    Folder::with(&[("a.yaml", case("gateway.yaml"))])
+    Folder::with(&[("a.yaml", gateway_case("gateway.yaml"))])
 }
 
 /// Each answer's route, rule, status, and redirect or backends.
@@ -71,7 +71,10 @@ fn the_answer_and_its_misses_in_every_format() {
 
 #[test]
 fn a_listener_set_redirects_and_each_fleet_answers_for_itself() {
-    let folder = Folder::with(&[("a.yaml", case("gateway.yaml")), ("b.yaml", case("shared-fleet.yaml"))]);
+    let folder = Folder::with(&[
+        ("a.yaml", gateway_case("gateway.yaml")),
+        ("b.yaml", gateway_case("shared-fleet.yaml")),
+    ]);
     let trace = |request| gist(&folder.json(&format!("trace {request} @b.yaml")));
     assert_eq!(trace("https://blog.example.com/admin/x"), "blog 1 admin");
     assert_eq!(trace("http://blog.example.com/admin?a"), "301 https://blog.example.com/admin?a");
@@ -88,8 +91,10 @@ fn a_listener_set_redirects_and_each_fleet_answers_for_itself() {
 
 #[test]
 fn a_backend_that_is_not_valid_keeps_its_share() {
-    let folder =
-        Folder::with(&[("a.yaml", case("gateway.yaml").replace("kind: Service}]", "kind: Secret}]"))]);
+    let folder = Folder::with(&[(
+        "a.yaml",
+        gateway_case("gateway.yaml").replace("kind: Service}]", "kind: Secret}]"),
+    )]);
     let answer = |headers| {
         folder.json(&format!("trace https://shop.example.com/api @{headers}"))["answers"][0].clone()
     };

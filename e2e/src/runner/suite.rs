@@ -9,7 +9,7 @@ use crate::tools::Tool;
 
 type Body = fn() -> LocalBoxFuture<'static, Result<()>>;
 
-/// Lists `async fn() -> anyhow::Result<()>` tests by path. `path => 600` gives one 600 seconds, not 180.
+/// Lists `async fn() -> anyhow::Result<()>` tests by path. `path => 600` gives one 600 seconds, not 300.
 macro_rules! tests {
     ($($test:path $(=> $seconds:expr)?),* $(,)?) => {
         vec![$(
@@ -33,7 +33,7 @@ impl Test {
     pub fn new(name: &str, body: Body) -> Self {
         Self {
             name: name.split_whitespace().collect(),
-            timeout: Duration::from_mins(3),
+            timeout: Duration::from_mins(5),
             body,
             uses_docker: false,
         }

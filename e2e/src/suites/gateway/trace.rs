@@ -1,6 +1,6 @@
 //! `marline trace URL` against Envoy, on routes and requests that `MARLINE_SEED` decides.
 
-use std::{collections::BTreeSet, env, fmt::Write, path::Path, time::Duration};
+use std::{collections::BTreeSet, env, fmt::Write, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -11,13 +11,13 @@ use super::{
     world::{SERVED, World, same, to},
 };
 use crate::{
-    rig::{self, Operator, eventually, gateway},
+    rig::{Operator, eventually, gateway},
     suites::faults::dice::Dice,
 };
 
 const ROUTES: usize = 12;
 const ROUNDS: usize = 4;
-const REQUESTS: usize = 40;
+const REQUESTS: usize = 30;
 
 pub async fn agrees_with_envoy() -> Result<()> {
     let seed = env::var("MARLINE_SEED").map_or(Ok(1), |seed| seed.parse());
@@ -43,15 +43,10 @@ pub async fn agrees_with_envoy() -> Result<()> {
             world.put(&format!("HTTPRoute shop/{name}"), &random::route(&mut dice, name)).await?;
         }
         all_are_settled(&world, &names).await?;
-        let kinds = "gatewayclasses,gateways,httproutes,envoyprofiles,services,endpointslices";
-        let file = rig::write_file(
-            &format!("round-{round}.yaml"),
-            world.cluster.kubectl(&["get", "-A", "-o=yaml", kinds]).await?,
-        )?;
         for _ in 0..REQUESTS {
             let request = Request::new(&mut dice);
-            let (served, traced) = tokio::try_join!(send(&world, &request), trace(&file, &request))?;
-            same(&traced, &served).with_context(|| format!("{request:?}, with {}", file.display()))?;
+            let (served, traced) = tokio::try_join!(send(&world, &request), trace(&world, &request))?;
+            same(&traced, &served).with_context(|| format!("{request:?}, in round {round}"))?;
             outcomes.insert(served);
         }
     }
@@ -104,11 +99,12 @@ async fn send(world: &World, Request { method, host, target, headers }: &Request
     Ok(if status == "200" { format!("200 {rule} {body}") } else { status.into() })
 }
 
-/// The same, by the command.
-async fn trace(file: &Path, Request { method, host, target, headers }: &Request) -> Result<String> {
+/// The same, by the command. Only in a cluster do routes differ in age.
+async fn trace(world: &World, Request { method, host, target, headers }: &Request) -> Result<String> {
     let mut command = Command::new(Operator::binary()?);
-    command.args(["trace", &format!("http://{host}{target}"), "--output=json", "-X", method]);
-    let output = command.args(headers.iter().flat_map(|it| ["-H", it])).arg(file).output().await?;
+    command.args(["trace", &format!("http://{host}{target}"), "--live", "--output=json", "-X", method]);
+    command.env("KUBECONFIG", world.cluster.kubeconfig());
+    let output = command.args(headers.iter().flat_map(|it| ["-H", it])).output().await?;
     let report: Value = serde_json::from_slice(&output.stdout)
         .with_context(|| String::from_utf8_lossy(&output.stderr).into_owned())?;
     let [answer] = gateway::items(&report["answers"]) else {

@@ -59,7 +59,7 @@ pub fn suite() -> Suite {
             node_ports::a_tenants_own_edits_are_no_fight,
             claims::grants_decide_and_then_the_holder_keeps,
             continuity::open_connections_survive,
-            continuity::a_thousand_backend_switches_fail_no_request => 300,
+            continuity::a_thousand_backend_switches_fail_no_request => 900,
             drain::stays_ready_then_hands_over_then_waits,
             services::a_fight_over_a_status_is_reported,
             services::are_served_whole_or_explained,

@@ -47,12 +47,11 @@ pub async fn ensure_agreement(cluster: &Cluster) -> Result<()> {
     }
 
     // With no operator, a new object must not look finished.
-    let generations =
-        cluster.kubectl(&["get", "marline", "-o=jsonpath={.items[*].status.observedGeneration}"]).await?;
+    // A profile has no status.
+    let each = "-o=jsonpath={range .items[?(@.kind!='EnvoyProfile')]}{.status.observedGeneration};{end}";
+    let generations = cluster.kubectl(&["get", "marline", each]).await?;
+    ensure!(generations.starts_with("-1;") && generations.replace("-1;", "").is_empty(), generations);
     let kinds = cluster.kubectl(&["get", "marline", "-o=jsonpath={.items[*].kind}"]).await?;
-    ensure!(
-        generations.split(' ').filter(|generation| *generation == "-1").count() == kinds.split(' ').count()
-    );
     ensure!(crds.iter().all(|crd| kinds.contains(&crd.spec.names.kind)), "the category lists only {kinds}");
 
     let refusal = cluster.refusal(&object("VpcPeering", "row-0", &json!({ "vpcName": "another" }))).await?;
