@@ -15,8 +15,11 @@ fn findings(folder: &Folder, command: &str) -> Vec<String> {
 }
 
 fn changed(name: &str, from: &str, to: &str) -> Folder {
-    assert!(case(name).contains(from), "{from}");
-    Folder::with(&[("old/a.yaml", case(name)), ("new/a.yaml", case(name).replacen(from, to, 1))])
+    assert!(gateway_case(name).contains(from), "{from}");
+    Folder::with(&[
+        ("old/a.yaml", gateway_case(name)),
+        ("new/a.yaml", gateway_case(name).replacen(from, to, 1)),
+    ])
 }
 
 #[test]
