@@ -134,8 +134,6 @@ fn size(text: &str, tree: &Ast, times: u64) -> Size {
 fn class_item(item: &ClassSetItem) -> Size {
     let member = |it: &Literal| {
         require(it.kind != LiteralKind::Verbatim || !"[]".contains(it.c), "an unescaped bracket in a class")?;
-        // RE2 spells a range of other characters out in bytes and in every case.
-        require(it.c.is_ascii(), "a character beyond ASCII in a class")?;
         literal(it)
     };
     match item {
@@ -149,6 +147,8 @@ fn class_item(item: &ClassSetItem) -> Size {
 }
 
 fn literal(literal: &Literal) -> Size {
+    // Envoy has RE2 read bytes: it refuses `\x{100}`, and `é+` repeats half a letter.
+    require(literal.c.is_ascii(), "a character beyond ASCII")?;
     let is_known = match &literal.kind {
         LiteralKind::HexFixed(kind) | LiteralKind::HexBrace(kind) => *kind == HexLiteralKind::X,
         LiteralKind::Octal => false,
@@ -211,6 +211,9 @@ mod tests {
             "a{02}",
             "(?P<a.b>c)",
             "[é]",
+            "é+",
+            r"\xE9",
+            r"\x{100}",
         ] {
             assert!(bad.parse::<Expression>().is_err(), "{bad}");
         }

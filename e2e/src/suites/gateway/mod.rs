@@ -28,6 +28,7 @@ pub fn suite() -> Suite {
             isolation::a_tenant_reaches_and_harms_only_its_own,
             status::tells_the_truth_beside_another_controller,
             trace::agrees_with_envoy => 600,
+            trace::envoy_compiles_every_expression_that_is_let_through,
             crds::may_be_absent_partial_or_older,
             crds::are_left_alone_without_the_role,
         ],

@@ -8,7 +8,7 @@ use tokio::{process::Command, time::sleep};
 
 use super::{
     random::{self, LISTENERS, Request},
-    world::{SERVED, World, same, to},
+    world::{SERVED, World, http, same, to},
 };
 use crate::{
     rig::{Operator, eventually, gateway},
@@ -19,17 +19,22 @@ const ROUTES: usize = 12;
 const ROUNDS: usize = 4;
 const REQUESTS: usize = 30;
 
-pub async fn agrees_with_envoy() -> Result<()> {
+fn dice() -> Result<Dice> {
     let seed = env::var("MARLINE_SEED").map_or(Ok(1), |seed| seed.parse());
-    let mut dice = Dice(seed.context("MARLINE_SEED must be a whole number")?);
-    println!("seed {}", dice.0);
+    let seed = seed.context("MARLINE_SEED must be a whole number")?;
+    println!("seed {seed}");
+    Ok(Dice(seed))
+}
+
+pub async fn agrees_with_envoy() -> Result<()> {
+    let mut dice = dice()?;
     let mut world = World::with_gateway_api().await?;
     world.tenant("shop", &[]).await?;
     world.backend("shop", "other").await?;
     let listeners =
         LISTENERS.map(|(name, hostname)| format!("name: {name}, protocol: HTTP, port: 80, {hostname}"));
     world.gateway("shop/site", "own", &listeners).await?;
-    let envoy = world.enter("shop", "site").await?;
+    let _envoy = world.enter("shop", "site").await?;
 
     // Three ages, in no order of name. Later rounds edit the routes, which keeps them.
     let mut names: Vec<_> = (0..ROUTES).map(|number| format!("route-{number}")).collect();
@@ -52,8 +57,17 @@ pub async fn agrees_with_envoy() -> Result<()> {
     }
     println!("{} different answers", outcomes.len());
     ensure!(outcomes.len() >= 15, "the requests hardly tell the rules apart: {outcomes:?}");
+    Ok(())
+}
 
-    for number in 0..6 {
+/// One that Envoy refused would freeze the route table for every tenant on the port.
+pub async fn envoy_compiles_every_expression_that_is_let_through() -> Result<()> {
+    let mut dice = dice()?;
+    let mut world = World::with_gateway_api().await?;
+    world.tenant("shop", &[]).await?;
+    world.gateway("shop/site", "own", &[http("web", "odd.example")]).await?;
+    let envoy = world.enter("shop", "site").await?;
+    for number in 0..12 {
         let route = format!("HTTPRoute shop/expressions-{number}");
         world.put(&route, &random::expressions(&mut dice)).await?;
         let found = gateway::conditions(&world.is(&route, SERVED).await?);
