@@ -65,8 +65,8 @@ fn is_spelling(sent: &str, upper: &str, written: &str) -> bool {
     sent.eq_ignore_ascii_case(upper) && (sent == upper || sent == written || sent == lower())
 }
 
-/// RE2's classes are ASCII's, but it reads a value beyond ASCII by characters.
+/// Envoy has RE2 read bytes.
 fn is_match(expression: &Expression, value: &str) -> bool {
-    let build = |is_unicode| RegexBuilder::new(&format!(r"\A(?:{expression})\z")).unicode(is_unicode).build();
-    build(!value.is_ascii()).or_else(|_| build(true)).is_ok_and(|it| it.is_match(value.as_bytes()))
+    let whole = RegexBuilder::new(&format!(r"\A(?:{expression})\z")).unicode(false).build();
+    whole.is_ok_and(|it| it.is_match(value.as_bytes()))
 }
