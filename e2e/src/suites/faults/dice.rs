@@ -1,5 +1,14 @@
 //! Seeded choices.
 
+use std::env;
+
+use anyhow::{Context, Result};
+
+/// `MARLINE_SEED`, or else 1.
+pub fn seed() -> Result<u64> {
+    env::var("MARLINE_SEED").map_or(Ok(1), |seed| seed.parse()).context("MARLINE_SEED must be a whole number")
+}
+
 /// SplitMix64, which unlike the standard hasher gives the same rolls under every Rust release.
 #[derive(Clone, Debug)]
 pub struct Dice(pub u64);

@@ -1,6 +1,6 @@
 //! An undisturbed run, and then the same again with a fault on each leg.
 
-use std::{env, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use tokio::time::Instant;
@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{
     checks::{Probes, State, witness},
     churn::Churn,
-    dice::Dice,
+    dice::{self, Dice},
     inject::{Fault, Scene},
     knobs::{Knob, Setting},
     stage::Stage,
@@ -44,9 +44,8 @@ pub struct Run {
 impl Run {
     /// Each of `faults` once, in an order that `MARLINE_SEED` decides.
     pub async fn short(faults: &[Fault]) -> Result<Self> {
-        let seed = env::var("MARLINE_SEED").map_or(Ok(1), |seed| seed.parse());
         let mut run = Box::pin(Self::start(&Plan {
-            seed: seed.context("MARLINE_SEED must be a whole number")?,
+            seed: dice::seed()?,
             pairs: 1,
             outage: Duration::from_secs(5),
             deletes_namespaces: faults.contains(&Fault::NamespaceDeleted),

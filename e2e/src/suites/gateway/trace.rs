@@ -1,6 +1,6 @@
 //! `marline trace URL` against Envoy, on routes and requests that `MARLINE_SEED` decides.
 
-use std::{collections::BTreeSet, env, fmt::Write, time::Duration};
+use std::{collections::BTreeSet, fmt::Write, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -12,16 +12,15 @@ use super::{
 };
 use crate::{
     rig::{Operator, eventually, gateway},
-    suites::faults::dice::Dice,
+    suites::faults::dice::{Dice, seed},
 };
 
 const ROUTES: usize = 12;
 const ROUNDS: usize = 4;
-const REQUESTS: usize = 30;
+const REQUESTS: usize = 40;
 
 fn dice() -> Result<Dice> {
-    let seed = env::var("MARLINE_SEED").map_or(Ok(1), |seed| seed.parse());
-    let seed = seed.context("MARLINE_SEED must be a whole number")?;
+    let seed = seed()?;
     println!("seed {seed}");
     Ok(Dice(seed))
 }
