@@ -133,7 +133,8 @@ impl<K> Store<K> {
     /// The objects that are not [packed](Store::packing), which include all that are not quiet.
     pub fn unpacked(&self) -> Vec<Arc<K>> {
         let contents = self.0.contents.read();
-        contents.objects.values().filter_map(|it| it.get(None)).collect()
+        let whole = contents.objects.values().filter(|it| matches!(it, Entry::Whole(_)));
+        whole.filter_map(|it| contents.open(it)).collect()
     }
 
     pub(crate) fn unreadable_keys(&self) -> Vec<Key> {

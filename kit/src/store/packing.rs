@@ -11,7 +11,7 @@ pub(super) enum Entry<K> {
 }
 
 impl<K> Entry<K> {
-    /// It is never `None`, as each entry was unpacked once before it was stored.
+    /// With its store's packer it is never `None`, as each entry was unpacked once before it was stored.
     pub fn get(&self, packer: Option<&Packer<K>>) -> Option<Arc<K>> {
         match self {
             Self::Whole(object) => Some(object.clone()),
