@@ -2,7 +2,7 @@
 #
 # A program is suitable when it succeeds with the arguments listed for it and prints one of `versions`.
 # Otherwise its package is installed from the first source below whose installer the machine has.
-# Debian packages follow the machine's release.
+# Debian packages follow the machine's release, unless `release` names one; they then bring their own libc.
 
 etcd:
   programs: {etcd: [--version]}
@@ -25,6 +25,7 @@ kubernetes-oldest:
   versions: [v1.32.]
   conda: [kubernetes-server=1.32.3]
 
+# OVN 25.03, the series that kube-ovn ships, which is built on Open vSwitch 3.5.
 ovn:
   programs:
     ovn-controller: [--version]
@@ -37,7 +38,8 @@ ovn:
     ovs-vswitchd: [--version]
     ovsdb-server: [--version]
     ovsdb-tool: [--version]
-  versions: ["Open vSwitch) 3.", "Open vSwitch Library 3."]
+  versions: ["Open vSwitch) 3.5.", "Open vSwitch Library 3.5."]
+  release: trixie
   apt: [ovn-central, ovn-host, ovn-common, openvswitch-switch, openvswitch-common]
 
 # A third party's repackaging, hence the hash. Neither Debian nor conda-forge has Envoy.
@@ -61,6 +63,10 @@ ping:
 ethtool:
   programs: {ethtool: [--version]}
   apt: [ethtool]
+
+nftables:
+  programs: {nft: [--version]}
+  apt: [nftables]
 
 curl:
   programs: {curl: [--version]}

@@ -28,6 +28,8 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
       # Each test runs in namespaces of its own, which Ubuntu denies to ordinary users.
       - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      # The tests take OVN from Debian.
+      - run: sudo apt-get install --yes debian-archive-keyring
       - run: .ci/run
       - if: failure()
         uses: actions/upload-artifact@v4

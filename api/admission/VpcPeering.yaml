@@ -71,3 +71,122 @@
     vpcName: hub
     routes: [{cidr: 192.0.2.0/24, nextHopIP: 10.0.0.1}, {cidr: 192.0.2.0/24, nextHopIP: 10.0.0.2}]
   refused: spec.routes
+- name: rules, a path through a hub, and standing consent
+  spec:
+    vpcName: hub
+    siblings: Isolated
+    peers:
+      - tenantNamespace: a
+        vpcName: b
+        inbound:
+          default: Deny
+          allow: [{subnets: [db], protocol: TCP, ports: ["1", "9100-9199", "65535"]}, {protocol: ICMP}, {protocol: SCTP}]
+        allowTransit: {gateway: g, toPeers: true}
+      - {tenantNamespace: a, vpcName: c, via: {tenantNamespace: a, vpcName: b}, inbound: {default: Allow}}
+    acceptPeers:
+      - namespaceSelector: {matchLabels: {tier: tenant}}
+        acceptCIDRs: [10.128.0.0/9]
+        inbound: {default: Deny}
+        maxPerNamespace: 1
+- name: inbound without a default
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {}}
+  refused: default
+- name: rules that restrict nothing
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Allow, allow: [{protocol: TCP}]}}
+  refused: spec.peers[0].inbound.allow
+- name: rule without a protocol
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{ports: ["53"]}]}}
+  refused: protocol
+- name: protocol in lower case
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{protocol: tcp}]}}
+  refused: spec.peers[0].inbound.allow[0].protocol
+- name: ICMP with ports
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{protocol: ICMP, ports: ["8"]}]}}
+  refused: spec.peers[0].inbound.allow[0].ports
+- name: no ports, which would read as all
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{protocol: TCP, ports: []}]}}
+  refused: spec.peers[0].inbound.allow[0].ports
+- name: no subnets, which would read as all
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{protocol: TCP, subnets: []}]}}
+  refused: spec.peers[0].inbound.allow[0].subnets
+- name: port 0
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{protocol: TCP, ports: ["0"]}]}}
+  refused: spec.peers[0].inbound.allow[0].ports
+- name: port past 65535
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{protocol: TCP, ports: ["65536"]}]}}
+  refused: spec.peers[0].inbound.allow[0].ports
+- name: range past 65535
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{protocol: TCP, ports: ["1-65536"]}]}}
+  refused: spec.peers[0].inbound.allow[0].ports
+- name: range that runs backwards
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{protocol: TCP, ports: ["90-80"]}]}}
+  refused: spec.peers[0].inbound.allow[0].ports
+- name: a match in place of a port
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, inbound: {default: Deny, allow: [{protocol: TCP, ports: ["1 || ip"]}]}}
+  refused: spec.peers[0].inbound.allow[0].ports
+- name: transit that allows nothing
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, allowTransit: {gateway: g, toPeers: false}}
+  refused: spec.peers[0].allowTransit.destinations
+- name: via the peer itself
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, via: {tenantNamespace: a, vpcName: b}}
+  refused: spec.peers[0].via
+- name: via with transit
+  spec:
+    vpcName: hub
+    peers:
+      - {tenantNamespace: a, vpcName: b, via: {tenantNamespace: a, vpcName: c}, transitTo: [0.0.0.0/0]}
+  refused: spec.peers[0].via
+- name: standing consent to any prefix
+  spec: {vpcName: hub, acceptPeers: [{namespaceSelector: {}}]}
+  refused: acceptCIDRs
+- name: standing consent without a selector
+  spec: {vpcName: hub, acceptPeers: [{acceptCIDRs: [10.0.0.0/8]}]}
+  refused: namespaceSelector
+- name: standing consent to no link
+  spec: {vpcName: hub, acceptPeers: [{namespaceSelector: {}, acceptCIDRs: [10.0.0.0/8], maxPerNamespace: 0}]}
+  refused: spec.acceptPeers[0].maxPerNamespace
+- name: siblings misspelt
+  spec: {vpcName: hub, siblings: isolated}
+  refused: spec.siblings

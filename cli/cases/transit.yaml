@@ -11,7 +11,7 @@ items:
     apiVersion: kubeovn.io/v1
     kind: Subnet
     metadata: {name: core-firewall}
-    spec: {vpc: core, cidrBlock: "10.20.0.0/27,fd20::/64", provider: firewall.transit.ovn, private: true}
+    spec: {vpc: core, cidrBlock: "10.20.0.0/27,fd20::/64", provider: firewall.transit.ovn, private: true, excludeIps: [10.20.0.10]}
   - <<: *subnet
     metadata: {name: core-internal}
     spec: {vpc: core, cidrBlock: 10.20.0.32/27, provider: internal.transit.ovn, private: true}

@@ -25,7 +25,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
 use crate::{
-    commands::{check, crds, envoy_bootstrap, envoy_drain, graph, import, plan, trace},
+    commands::{check, crds, envoy_bootstrap, envoy_drain, graph, import, plan, reach, trace},
     output::{Answer, Palette, escape},
 };
 
@@ -40,7 +40,7 @@ const COULD_NOT_RUN: u8 = 2;
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Exit status: 0 fine, 1 findings (for trace, not served or dropped), 2 could not run."
+    after_help = "Exit status: 0 fine, 1 findings (for trace, not served or dropped; for reach, not as expected), 2 could not run."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -55,6 +55,8 @@ enum Command {
     Check(check::Args),
     /// List what will change, first of all who can newly reach whom
     Plan(check::Args),
+    /// List who can open what between VPCs, or assert that nobody can
+    Reach(reach::Args),
     /// Follow a request to its backend, or a packet between VPCs, and say what stops it
     Trace(trace::Args),
     /// Draw the VPCs, links, listeners and routes with their state
@@ -88,6 +90,7 @@ impl Command {
         let text = match self {
             Self::Check(args) => return check::main(&args, palette),
             Self::Plan(args) => return plan::main(&args, palette),
+            Self::Reach(args) => return reach::main(&args, palette),
             Self::Trace(args) => return trace::main(args, palette),
             Self::Graph(args) => return graph::main(&args),
             Self::Import(args) => return import::main(&args),

@@ -1,4 +1,4 @@
-# A link needs both sides. The hub offers one of its two subnets; the spoke offers all that it has.
+# A link needs both sides. The hub offers one port on one of its two subnets; the spoke offers all that it has.
 apiVersion: marline.dev/v1alpha1
 kind: VpcPeering
 metadata:
@@ -10,6 +10,11 @@ spec:
     - tenantNamespace: tenant-acme
       vpcName: spoke01
       subnets: [hub-services]
+      inbound:
+        default: Deny
+        allow:
+          - {protocol: TCP, ports: ["5432"]}
+          - {protocol: ICMP}
 ---
 apiVersion: marline.dev/v1alpha1
 kind: VpcPeering

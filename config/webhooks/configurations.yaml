@@ -48,4 +48,6 @@ webhooks:
         operations: [CREATE]
     matchConditions:
       - name: has-multus-networks
-        expression: has(object.metadata.annotations) && 'k8s.v1.cni.cncf.io/networks' in object.metadata.annotations
+        expression: >-
+          has(object.metadata.annotations) && ('k8s.v1.cni.cncf.io/networks' in object.metadata.annotations
+          || 'v1.multus-cni.io/default-network' in object.metadata.annotations)

@@ -125,9 +125,10 @@ pub struct PolicyRoute {
 
 /// A logical switch.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
-#[kube(group = "kubeovn.io", version = "v1", kind = "Subnet", derive = "PartialEq")]
+#[kube(group = "kubeovn.io", version = "v1", kind = "Subnet", status = "SubnetStatus", derive = "PartialEq")]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+#[expect(clippy::struct_excessive_bools, reason = "the fields are kube-ovn's")]
 pub struct SubnetSpec {
     /// The Vpc that it belongs to; empty for the default one.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -156,6 +157,122 @@ pub struct SubnetSpec {
     /// Further ACLs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub acls: Vec<Acl>,
+    /// The route table that its packets are looked up in; empty for the main one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub route_table: String,
+    /// The VLAN of an underlay subnet.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub vlan: String,
+    /// Whether an underlay subnet has the VPC's router as its gateway.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub logical_gateway: bool,
+    /// Whether an underlay subnet has a port on the router beside its physical gateway.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub u2o_interconnection: bool,
+    /// The addresses that are asked for that port, separated by commas.
+    #[serde(default, rename = "u2oInterconnectionIP", skip_serializing_if = "String::is_empty")]
+    pub u2o_interconnection_ip: String,
+    /// Options of that port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub u2o_features: Option<U2oFeatures>,
+    /// Addresses, and ranges such as `10.0.0.1..10.0.0.9`, that no pod is given.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exclude_ips: Vec<String>,
+    /// Virtual addresses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vips: Vec<String>,
+    /// `IPv4`, `IPv6` or `Dual`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub protocol: String,
+    /// `distributed` or `centralized`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub gateway_type: String,
+    /// The MTU of its interfaces.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mtu: Option<i64>,
+    /// Whether what leaves the cluster takes a node's address.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub nat_outgoing: bool,
+    /// Exceptions to that.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nat_outgoing_policy_rules: Vec<NatRule>,
+    /// The next hops of what leaves the cluster, separated by commas.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub external_egress_gateway: String,
+    /// The nodes' route table for that.
+    #[serde(default, rename = "policyRoutingTableID", skip_serializing_if = "Option::is_none")]
+    pub policy_routing_table_id: Option<i64>,
+}
+
+/// Options of an underlay subnet's router port.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct U2oFeatures {
+    /// Whether only traffic to overlay subnets uses it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub overlay_only_routing: bool,
+}
+
+/// An entry of `natOutgoingPolicyRules`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct NatRule {
+    /// The packets that it is for.
+    #[serde(default, rename = "match")]
+    pub matches: NatMatch,
+}
+
+/// The packets that a NAT rule is for.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct NatMatch {
+    /// Their sources, separated by commas.
+    #[serde(default, rename = "srcIPs", skip_serializing_if = "String::is_empty")]
+    pub src_ips: String,
+    /// Their destinations, separated by commas.
+    #[serde(default, rename = "dstIPs", skip_serializing_if = "String::is_empty")]
+    pub dst_ips: String,
+}
+
+/// What kube-ovn reports of a Subnet.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct SubnetStatus {
+    /// `Validated`, `Ready` and `Error`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<SubnetCondition>,
+    /// The router's addresses in a subnet with `u2oInterconnection`, separated by commas.
+    #[serde(default, rename = "u2oInterconnectionIP", skip_serializing_if = "String::is_empty")]
+    pub u2o_interconnection_ip: String,
+    /// The IPv4 addresses that workloads hold.
+    #[serde(default, rename = "v4usingIPrange", skip_serializing_if = "String::is_empty")]
+    pub v4_using_ip_range: String,
+    /// The IPv6 addresses that workloads hold.
+    #[serde(default, rename = "v6usingIPrange", skip_serializing_if = "String::is_empty")]
+    pub v6_using_ip_range: String,
+}
+
+/// A condition of a Subnet.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct SubnetCondition {
+    /// What it is about.
+    #[serde(default, rename = "type", skip_serializing_if = "String::is_empty")]
+    pub type_: String,
+    /// `True`, `False` or `Unknown`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub status: String,
+    /// Why, in a word.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// Why, for people.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
 }
 
 /// An entry of `acls`.

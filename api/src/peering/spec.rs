@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::VpcPeeringStatus;
+use super::{AcceptPeers, Inbound, Siblings, Via, VpcPeeringStatus};
 use crate::{
     Address, Cidr, DnsLabel, Family, ObjectName,
     validation::{require, unique},
@@ -41,6 +41,20 @@ use crate::{
         json_path = ".status.peers[0].connectCIDR",
         description = "This side's address on the link to the first peer."
     ),
+    printcolumn(
+        name = "Inbound",
+        type_ = "string",
+        json_path = ".status.inbound",
+        priority = 1,
+        description = "What the peers may open toward this VPC."
+    ),
+    printcolumn(
+        name = "Outbound",
+        type_ = "string",
+        json_path = ".status.outbound",
+        priority = 1,
+        description = "What this VPC may open toward its peers."
+    ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
@@ -53,14 +67,23 @@ pub struct VpcPeeringSpec {
     }]))]
     pub vpc_name: ObjectName,
 
-    /// The VPCs to connect to. Each must declare this one too. Omitted: no links, but the VPC's own
-    /// subnets still reach each other.
+    /// The VPCs to connect to. Each must declare this one too. Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["tenantNamespace", "vpcName"]))]
     #[garde(length(max = 256), dive, custom(|peers: &Vec<Peer>, _| {
         unique(peers.iter().map(|peer| format!("{}/{}", peer.tenant_namespace, peer.vpc_name)))
     }))]
     pub peers: Vec<Peer>,
+
+    /// Standing consent. A VPC that names this one, and has no entry in peers, is linked on the terms of the
+    /// first entry that chooses its namespace. Omitted: only peers are linked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[garde(length(max = 16), dive)]
+    pub accept_peers: Vec<AcceptPeers>,
+
+    /// Whether this VPC's private subnets are opened to each other: Open or Isolated. Omitted: Open.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub siblings: Option<Siblings>,
 
     /// Workloads of this VPC that forward traffic, such as a firewall. Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -81,6 +104,9 @@ pub struct VpcPeeringSpec {
 }
 
 const ONE_WAY_TRANSIT: &str = "transit over a link goes one way: set allowTransit or transitTo, not both";
+const VIA_HAS_NO_LINK: &str =
+    "a peer with via has no link to carry transit: remove allowTransit and transitTo";
+const VIA_ITSELF: &str = "via names the peer itself: name the hub, or remove via";
 
 /// Another VPC, and the terms on which this one connects to it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
@@ -90,6 +116,14 @@ const ONE_WAY_TRANSIT: &str = "transit over a link goes one way: set allowTransi
     "rule": "!has(self.allowTransit) || !has(self.transitTo)",
     "message": ONE_WAY_TRANSIT,
     "fieldPath": ".transitTo",
+}, {
+    "rule": "!has(self.via) || !has(self.allowTransit) && !has(self.transitTo)",
+    "message": VIA_HAS_NO_LINK,
+    "fieldPath": ".via",
+}, {
+    "rule": "!has(self.via) || self.via.tenantNamespace != self.tenantNamespace || self.via.vpcName != self.vpcName",
+    "message": VIA_ITSELF,
+    "fieldPath": ".via",
 }]))]
 pub struct Peer {
     /// The namespace that owns the other VPC.
@@ -110,6 +144,25 @@ pub struct Peer {
     #[schemars(extend("x-kubernetes-list-type" = "set"))]
     #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
     pub accept_cidrs: Option<Vec<Cidr>>,
+
+    /// What this peer may open toward us. Omitted: anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(dive)]
+    pub inbound: Option<Inbound>,
+
+    /// Reaches this peer through the gateway of a hub that both are linked to. The peer must name the same
+    /// hub, and the hub must give both allowTransit.toPeers. Omitted: the two have a link of their own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[garde(
+        custom(|via: &Option<_>, _| {
+            require(via.is_none() || (self.allow_transit.is_none() && self.transit_to.is_none()), VIA_HAS_NO_LINK)
+        }),
+        custom(|via: &Option<Via>, _| {
+            let is_peer = |via: &Via| via.tenant_namespace == self.tenant_namespace && via.vpc_name == self.vpc_name;
+            require(!via.as_ref().is_some_and(is_peer), VIA_ITSELF)
+        })
+    )]
+    pub via: Option<Via>,
 
     /// Lets this peer send traffic through one of our gateways. Omitted: it may not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -133,17 +186,68 @@ pub struct Peer {
     pub optional: bool,
 }
 
+impl Peer {
+    /// A peer with every other field omitted.
+    pub fn new(tenant_namespace: DnsLabel, vpc_name: ObjectName) -> Self {
+        Self {
+            tenant_namespace,
+            vpc_name,
+            subnets: None,
+            accept_cidrs: None,
+            inbound: None,
+            via: None,
+            allow_transit: None,
+            transit_to: None,
+            optional: false,
+        }
+    }
+}
+
+impl VpcPeeringSpec {
+    /// A spec with every other field omitted.
+    pub fn new(vpc_name: ObjectName) -> Self {
+        Self {
+            vpc_name,
+            peers: Vec::new(),
+            accept_peers: Vec::new(),
+            siblings: None,
+            gateways: Vec::new(),
+            routes: Vec::new(),
+            guest_routes: None,
+        }
+    }
+}
+
+const TRANSIT_TO_NOWHERE: &str = "this allows nothing: list destinations, or set toPeers";
+
 /// Permission for a peer to use a gateway.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[serde(rename_all = "camelCase")]
 #[garde(allow_unvalidated)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "has(self.toPeers) && self.toPeers || has(self.destinations) && size(self.destinations) > 0",
+    "message": TRANSIT_TO_NOWHERE,
+    "fieldPath": ".destinations",
+}]))]
 pub struct AllowTransit {
     /// The name of one of this VPC's gateways.
     pub gateway: DnsLabel,
 
-    /// Where the peer may send traffic. This VPC's subnets and its other peers are never included.
+    /// Where the peer may send traffic. This VPC's subnets and its other peers are never included. It may be
+    /// omitted with toPeers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 16), custom(|all: &Vec<_>, _| unique(all)))]
+    #[garde(
+        length(max = 16),
+        custom(|all: &Vec<_>, _| unique(all)),
+        custom(|all: &Vec<_>, _| require(self.to_peers || !all.is_empty(), TRANSIT_TO_NOWHERE))
+    )]
     pub destinations: Vec<Cidr>,
+
+    /// Lets the peer reach other peers that have this on the same gateway, where the two name each other with
+    /// via. Omitted: false.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub to_peers: bool,
 }
 
 const ONE_PER_FAMILY: &str = "give at most one IPv4 and one IPv6 address";

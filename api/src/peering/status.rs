@@ -13,7 +13,8 @@ pub struct VpcPeeringStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
 
-    /// Ready, Stalled (only while the owner must change something), Isolated and GuestRoutes.
+    /// Ready, Stalled (only while the owner must change something), Isolated and GuestRoutes; and, only while
+    /// they are false, GatewayReserved and Unobstructed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::status::conditions")]
     pub conditions: Vec<Condition>,
@@ -23,10 +24,20 @@ pub struct VpcPeeringStatus {
     #[schemars(length(max = 16))]
     pub established: Option<String>,
 
-    /// The state of each peer, in the order of the spec.
+    /// What the linked peers may open toward this VPC, or "varies" if that is not the same for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub inbound: Option<String>,
+
+    /// What this VPC may open toward the linked peers, or "varies" if that is not the same for all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub outbound: Option<String>,
+
+    /// The state of each peer, in the order of the spec, and then of each that acceptPeers chose.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(
-        length(max = 256),
+        length(max = 768),
         extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["tenantNamespace", "vpcName"])
     )]
     pub peers: Vec<PeerStatus>,
@@ -57,6 +68,20 @@ pub struct PeerStatus {
     #[serde(default, rename = "remoteCIDRs", skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(max = 49)))]
     pub remote_cidrs: Vec<String>,
+
+    /// What the peer may open toward us: All, None, or a short list such as "TCP/5432, ICMP".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub inbound: Option<String>,
+
+    /// What we may open toward the peer, in the same words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 256))]
+    pub outbound: Option<String>,
+
+    /// Whether acceptPeers chose it. Such a peer never holds back Ready.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub accepted: bool,
 
     /// Established, and Transit where transit is asked for or allowed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -132,4 +157,18 @@ pub enum Reason {
     Unrouted,
     /// Workloads have transit to everywhere, but no route into it.
     NoDefaultRoute,
+    /// The two sides do not name the same via.
+    PathMismatch,
+    /// A rule of inbound names a subnet that is not offered.
+    InvalidRule,
+    /// The rules of a link would make a Vpc too large, so it carries nothing.
+    TooManyRules,
+    /// A subnet has no port on its VPC's router.
+    SubnetNotAttached,
+    /// The two sides offer no IP family in common.
+    NoCommonFamily,
+    /// kube-ovn may give a gateway's address to any pod.
+    AddressNotReserved,
+    /// Someone else's router policy may drop or divert what is sent to a peer.
+    ForeignPolicy,
 }

@@ -7,6 +7,7 @@ pub mod envoy_drain;
 pub mod graph;
 pub mod import;
 pub mod plan;
+pub mod reach;
 pub mod trace;
 
 use crate::{

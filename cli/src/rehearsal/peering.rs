@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kube::ResourceExt;
 use marline_api::peering::{Peer, Reason, VpcPeering, VpcPeeringStatus};
-use marline_kit::{Availability, Key};
+use marline_kit::{Availability, Key, Standing};
 use marline_peering::{About, Cluster, PeeringPlan};
 use serde_json::json;
 
@@ -34,6 +34,7 @@ impl Peering {
             pods: world.store(Kind::Pod, findings),
             machines: world.store(Kind::VirtualMachine, findings),
             instances: world.store(Kind::VirtualMachineInstance, findings),
+            ..Cluster::default()
         };
         // The webhook gives a new pod its routes.
         for (key, _) in world.all(Kind::Pod).filter(|(_, pod)| pod.is_new || !world.is_whole) {
@@ -79,10 +80,20 @@ impl Peering {
         let other =
             peer(peering, found.about).map(|peer| Key::namespaced(&peer.tenant_namespace, &peer.vpc_name));
         let lacks_vpc = |name: &Key| known().all(|cluster| cluster.vpc(name).is_none());
+        let is_absent =
+            |name: &Key| lacks_vpc(name) && known().all(|cluster| cluster.declarations(name).is_empty());
         if verdict.is(Reason::AwaitingRemoteDeclaration) {
             other.is_some_and(|name| {
-                lacks_vpc(&name) && known().all(|cluster| cluster.declarations(&name).is_empty())
+                is_absent(&name) || (self.lacks_labels(&own) && self.cluster.has_standing_consent(&name))
             })
+        } else if verdict.is(Reason::TransitNotAllowed) && verdict.standing == Standing::Waiting {
+            let hub = peer(peering, found.about).and_then(|peer| peer.via.as_ref());
+            let hub = hub.map(|via| Key::namespaced(&via.tenant_namespace, &via.vpc_name));
+            let lacks_labels = |name: &Key| {
+                self.lacks_labels(name)
+                    && hub.as_ref().is_some_and(|it| self.cluster.has_standing_consent(it))
+            };
+            other.iter().chain(&hub).any(is_absent) || other.iter().chain([&own]).any(lacks_labels)
         } else if verdict.is(Reason::VpcNotFound) || verdict.is(Reason::RemoteVpcNotFound) {
             lacks_vpc(&other.unwrap_or(own))
         } else {
@@ -93,6 +104,10 @@ impl Peering {
                     .vpc(&own)
                     .is_some_and(|vpc| known().all(|cluster| cluster.subnets_of(&vpc).is_empty()))
         }
+    }
+
+    fn lacks_labels(&self, vpc: &Key) -> bool {
+        vpc.namespace.as_ref().is_some_and(|name| self.cluster.namespaces.get(&Key::cluster(name)).is_none())
     }
 
     pub fn write_back(&self, world: &mut World) {
@@ -116,18 +131,26 @@ impl Peering {
 }
 
 fn peer(peering: &VpcPeering, about: About) -> Option<&Peer> {
-    let (About::Peer(at) | About::Transit(at)) = about else { return None };
+    let (About::Peer(at) | About::Transit(at) | About::Rule(at, _)) = about else { return None };
     peering.spec.peers.get(at)
 }
 
 fn field(peering: &VpcPeering, found: &marline_peering::Finding) -> Field {
     let of_peer = |at, field| Field::from("spec.peers").index(at).key(field);
+    let is_any = |reasons: &[Reason]| reasons.iter().any(|reason| found.verdict.is(*reason));
     match found.about {
         About::Vpc => "spec.vpcName".into(),
         About::Gateways => "spec.gateways".into(),
         About::Routes => "spec.routes".into(),
         About::GuestRoutes => "spec.guestRoutes".into(),
-        About::Peer(at) if found.verdict.is(Reason::SubnetNotFound) => of_peer(at, "subnets"),
+        About::AcceptPeers => "spec.acceptPeers".into(),
+        About::Siblings => "spec.siblings".into(),
+        About::Rule(at, rule) => of_peer(at, "inbound").key("allow").index(rule).key("subnets"),
+        About::Peer(at) if is_any(&[Reason::SubnetNotFound, Reason::SubnetNotAttached]) => {
+            of_peer(at, "subnets")
+        }
+        About::Peer(at) if is_any(&[Reason::PathMismatch, Reason::TransitNotAllowed]) => of_peer(at, "via"),
+        About::Peer(at) if is_any(&[Reason::TooManyRules]) => of_peer(at, "inbound"),
         About::Peer(at) => of_peer(at, "vpcName"),
         About::Transit(at) if peer(peering, found.about).is_some_and(|it| it.transit_to.is_some()) => {
             of_peer(at, "transitTo")

@@ -4,6 +4,7 @@ mod answers;
 mod forms;
 mod gateways;
 mod hostile;
+mod reach;
 mod requests;
 
 use std::{

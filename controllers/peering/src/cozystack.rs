@@ -60,6 +60,7 @@ impl VirtualPrivateCloud {
                     allow_subnets: network.allow_subnets.clone(),
                     ..SubnetSpec::default()
                 },
+                status: None,
             }
         });
         let spec = VpcSpec {

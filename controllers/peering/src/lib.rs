@@ -2,12 +2,12 @@
 //!
 //! ```text
 //!  VpcPeering, Vpc, Subnet ──▶ Cluster ──observe(seeds)──▶ Observed ──plan──▶ Plan ──▶ controller
-//!  Pod, VirtualMachine, …      (stores)    one connected              (pure)     └───▶ webhooks
-//!                                          group of VPCs
+//!  Pod, VirtualMachine, …      (stores)    some VPCs and              (pure)     └───▶ webhooks
+//!                                          their neighbours
 //! ```
 //!
-//! A change names some [`Seed`]s. [`Cluster::observe`] follows the declarations from there, so a plan costs
-//! what its group costs, whatever else the cluster holds. [`plan`] decides everything: which links stand,
+//! A change names some [`Seed`]s. [`Cluster::observe`] gathers those VPCs and their peers, and a plan looks further
+//! only along links that are not at rest, whatever else the cluster holds. [`plan`] decides everything: which links stand,
 //! their addresses, the three layers, and every status. The controller makes the writes; the webhooks ask
 //! the same planner what a change would do, and which routes a new pod needs.
 //!

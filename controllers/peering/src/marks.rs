@@ -25,6 +25,12 @@ pub struct VpcMark {
     pub routes: Owned,
     #[serde(skip_serializing_if = "Owned::is_empty")]
     pub policies: Owned,
+    /// Those of the policies that are on their way out: the first go with the next write, and so on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub retiring: Vec<Owned>,
+    /// The bytes that each peer's inbound rules take, so that rules that grow displace no others.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rules: BTreeMap<String, usize>,
 }
 
 /// Our entries in a Subnet.
@@ -58,12 +64,16 @@ fn unless_empty<const N: usize>(lists: [(&'static str, bool); N]) -> impl Iterat
 }
 
 pub fn is_marked(object: &impl Resource) -> bool {
-    object.annotations().contains_key(MARK)
+    text(object).is_some()
+}
+
+pub fn text(object: &impl Resource) -> Option<&String> {
+    object.meta().annotations.as_ref()?.get(MARK)
 }
 
 /// A mark that does not parse claims nothing; the links that stand are then adopted again.
 pub fn read<Mark: DeserializeOwned + Default>(object: &impl Resource) -> Mark {
-    object.annotations().get(MARK).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    text(object).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
 }
 
 /// An empty mark is removed, so that nothing of ours stays behind.

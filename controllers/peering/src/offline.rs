@@ -10,7 +10,7 @@ use marline_api::{
     },
     peering::{Peer, VpcPeering},
 };
-use marline_kit::Key;
+use marline_kit::{Key, Store};
 
 use crate::{
     Cluster, Plan, marks,
@@ -37,6 +37,22 @@ impl Cluster {
             self.machines.insert(update.desired);
         }
         plan(&self.observe(self.seeds()))
+    }
+
+    /// A copy of its network, in which these VpcPeerings are added or replaced.
+    pub(crate) fn with(&self, peerings: impl IntoIterator<Item = VpcPeering>) -> Self {
+        fn copies<K: Clone>(store: &Store<K>) -> impl Iterator<Item = K> {
+            store.list().into_iter().map(Arc::unwrap_or_clone)
+        }
+        Self {
+            settings: self.settings.clone(),
+            peerings: copies(&self.peerings).chain(peerings).collect(),
+            vpcs: copies(&self.vpcs).collect(),
+            subnets: copies(&self.subnets).collect(),
+            service_cidrs: self.service_cidrs.clone(),
+            namespaces: self.namespaces.clone(),
+            ..Self::default()
+        }
     }
 
     /// The Vpc that a tenant means by a name.
@@ -71,7 +87,7 @@ impl Cluster {
         declarations.find_map(|peering| peering.spec.peers.iter().position(is_it).map(|at| (peering, at)))
     }
 
-    fn names_of(&self, name: &Key) -> Vec<Key> {
+    pub(crate) fn names_of(&self, name: &Key) -> Vec<Key> {
         let aliases = |vpc: Arc<Vpc>| names::aliases(&vpc, &self.settings.vpc_name_prefix);
         let mut names = self.vpc(name).map_or_else(|| vec![name.clone()], aliases);
         names.dedup();

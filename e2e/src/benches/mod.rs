@@ -30,7 +30,7 @@ const ALL: &[Bench] = &[
         run: |args| Box::pin(listeners::routes::run(args)),
     },
     Bench { name: "shards", tools: listeners::TOOLS, run: |args| Box::pin(listeners::shards::run(args)) },
-    Bench { name: "peering", tools: peering::TOOLS, run: |_| Box::pin(peering::run()) },
+    Bench { name: "peering", tools: peering::TOOLS, run: |args| Box::pin(peering::run(args)) },
     Bench { name: "soak", tools: faults::TOOLS, run: |args| Box::pin(faults::soak::run(args)) },
     Bench { name: "startup", tools: startup::TOOLS, run: |_| Box::pin(startup::run()) },
 ];

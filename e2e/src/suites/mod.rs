@@ -8,7 +8,7 @@ pub(crate) mod faults;
 mod gateway;
 mod listeners;
 mod operator;
-mod peering;
+pub(crate) mod peering;
 mod priority;
 mod rig;
 mod ship;

@@ -25,7 +25,7 @@ pub(super) fn install(name: &str, package: &Package) -> Result<()> {
     if !package.conda.is_empty() && has("micromamba") {
         conda(&root, &package.conda)?;
     } else if !package.apt.is_empty() && has("apt-get") {
-        apt(&root, &package.apt)?;
+        apt(&root, &package.apt, package.release.as_deref())?;
     } else if let Some(requirement) = &package.pip
         && let Some(program) = ["pip3", "pip"].into_iter().find(|program| has(program))
     {
@@ -61,9 +61,10 @@ fn conda(root: &Path, specs: &[String]) -> Result<()> {
 
 /// Unpacks `packages` and the dependencies that the machine lacks. apt gets lists and a cache of its own, so
 /// it needs no root and changes nothing outside the tools folder.
-fn apt(root: &Path, packages: &[String]) -> Result<()> {
-    let lists = folder().join("apt-lists");
+fn apt(root: &Path, packages: &[String], release: Option<&str>) -> Result<()> {
     let cache = tempfile::tempdir_in(folder())?;
+    let lists = if release.is_some() { cache.path().join("lists") } else { folder().join("apt-lists") };
+    let options = release.map(|release| of_another_release(release, cache.path())).transpose()?;
     fs::create_dir_all(lists.join("partial"))?;
     fs::create_dir_all(cache.path().join("archives/partial"))?;
     let apt_get = || {
@@ -71,6 +72,7 @@ fn apt(root: &Path, packages: &[String]) -> Result<()> {
         command.args(["-q", "-o", "Debug::NoLocking=1"]);
         command.arg("-o").arg(format!("Dir::State::Lists={}", lists.display()));
         command.arg("-o").arg(format!("Dir::Cache={}", cache.path().display()));
+        command.args(options.iter().flatten().flat_map(|option| ["-o", option]));
         command
     };
     // One unreachable source fails the update, yet the others may well hold what is needed.
@@ -87,6 +89,21 @@ fn apt(root: &Path, packages: &[String]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The options with which apt sees only one release of Debian, and nothing as installed.
+fn of_another_release(release: &str, folder: &Path) -> Result<[String; 3]> {
+    const KEYS: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
+    ensure!(Path::new(KEYS).exists(), "{KEYS} is missing: install the package debian-archive-keyring");
+    let mirror = env::var("MARLINE_DEBIAN_MIRROR").unwrap_or_else(|_| "http://deb.debian.org/debian".into());
+    let (list, status) = (folder.join("sources.list"), folder.join("status"));
+    fs::write(&list, format!("deb [signed-by={KEYS}] {mirror} {release} main\n"))?;
+    fs::write(&status, "")?;
+    Ok([
+        format!("Dir::Etc::SourceList={}", list.display()),
+        "Dir::Etc::SourceParts=-".into(),
+        format!("Dir::State::Status={}", status.display()),
+    ])
 }
 
 fn pip(program: &str, root: &Path, requirement: &str) -> Result<()> {
@@ -119,10 +136,16 @@ fn write_launcher(root: &Path, program: &str, in_package: &str) -> Result<()> {
     let triplet = format!("{}-linux-gnu", env::consts::ARCH);
     let libraries = ["usr/lib", "lib"].map(|lib| quoted(&root.join(lib).join(&triplet))).join(":");
     let launcher = folder().join("bin").join(program);
-    fs::write(
-        &launcher,
-        format!("#!/bin/sh\nLD_LIBRARY_PATH={libraries} exec {} \"$@\"\n", quoted(&target)),
-    )?;
+    // A libc of another release works only with its own loader.
+    let loaders = fs::read_dir(root.join("usr/lib").join(&triplet)).into_iter().flatten().flatten();
+    let loader = loaders
+        .map(|entry| entry.path())
+        .find(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("ld-linux")));
+    let start = match loader {
+        Some(loader) => format!("exec {} --library-path {libraries}", quoted(&loader)),
+        None => format!("LD_LIBRARY_PATH={libraries} exec"),
+    };
+    fs::write(&launcher, format!("#!/bin/sh\n{start} {} \"$@\"\n", quoted(&target)))?;
     Ok(fs::set_permissions(launcher, Permissions::from_mode(0o755))?)
 }
 

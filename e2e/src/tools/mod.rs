@@ -29,7 +29,7 @@ pub enum Tool {
     Kubernetes,
     /// kube-apiserver of the oldest release that marline runs on.
     OldestKubernetes,
-    /// OVN, Open vSwitch, ping and ethtool.
+    /// OVN, Open vSwitch, ping, ethtool and nftables.
     Ovn,
     /// Envoy.
     Envoy,
@@ -64,7 +64,7 @@ impl Tool {
         match self {
             Self::Kubernetes => &["etcd", "kubernetes"],
             Self::OldestKubernetes => &["kubernetes-oldest"],
-            Self::Ovn => &["ovn", "ping", "ethtool"],
+            Self::Ovn => &["ovn", "ping", "ethtool", "nftables"],
             Self::Envoy => &["envoy"],
             Self::GatewayApi | Self::PreviousGatewayApi => &[],
             Self::Curl => &["curl"],
@@ -89,6 +89,7 @@ struct Package {
     versions: Vec<String>,
     conda: Vec<String>,
     apt: Vec<String>,
+    release: Option<String>,
     pip: Option<String>,
 }
 

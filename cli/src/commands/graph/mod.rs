@@ -6,6 +6,7 @@ mod gateways;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use kube::ResourceExt;
+use marline_api::peering::PeerStatus;
 use marline_kit::Key;
 use marline_listeners::SERVED;
 use serde::Serialize;
@@ -162,17 +163,17 @@ impl Graph {
                 let is_new = drawn.insert((from.min(to), from.max(to)));
                 match condition(conditions, "Established") {
                     Some(established) if established.status == "True" => {
-                        let label = status
-                            .and_then(|status| status.connect_cidr.as_deref())
-                            .map(block)
+                        let via = peer
+                            .via
+                            .as_ref()
+                            .map(|via| format!("via {}/{}", via.tenant_namespace, via.vpc_name));
+                        let label = via
+                            .or(status.and_then(|it| it.connect_cidr.as_deref()).map(block))
                             .unwrap_or_default();
-                        self.edges.extend(is_new.then_some(Edge {
-                            from,
-                            to,
-                            state: State::Ready,
-                            label,
-                            directed: false,
-                        }));
+                        if is_new {
+                            self.edges.push(Edge { from, to, state: State::Ready, label, directed: false });
+                            self.edges.extend(status.into_iter().flat_map(|status| rules(status, from, to)));
+                        }
                     }
                     amiss => {
                         let label = amiss.map(|it| &it.reason).or(trouble.as_ref().map(|(_, reason)| reason));
@@ -261,6 +262,21 @@ impl Graph {
             tenant(Kind::Service.id(Key::of(&*service)), fleet.map(|(key, _)| key.clone()), ports.collect());
         }
     }
+}
+
+/// An arrow for each direction, unless anything may be opened in both.
+fn rules(status: &PeerStatus, own: usize, peer: usize) -> Vec<Edge> {
+    let ways = [(own, peer, &status.outbound), (peer, own, &status.inbound)];
+    let label = |what: &Option<String>| format!("may open: {}", what.as_deref().unwrap_or_default());
+    let edges = ways.map(|(from, to, what)| Edge {
+        from,
+        to,
+        state: State::Ready,
+        label: label(what),
+        directed: true,
+    });
+    let all = Some(marline_peering::trace::Services::all().to_string());
+    edges.into_iter().filter(|_| status.inbound != all || status.outbound != all).collect()
 }
 
 /// The blocks that one side's addresses on a link lie in.

@@ -6,7 +6,10 @@ use kube::ResourceExt;
 use marline_api::listeners::{Backend, EnvoyFleet, Listener, ListenerStatus};
 use marline_kit::{Key, lean::Record};
 use marline_listeners::open_claim;
-use marline_peering::{Cluster, trace::Connection};
+use marline_peering::{
+    Cluster,
+    trace::{Connection, Unjudged},
+};
 use marline_priority::plan::{Action, is_priority};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -20,6 +23,7 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub enum Section {
     Reach,
+    Unjudged,
     Requests,
     Links,
     Routes,
@@ -74,6 +78,17 @@ impl From<&Connection> for Fact {
     }
 }
 
+/// A rule that has changed, and whose effect on who can open what is not known.
+pub fn unjudged(cluster: &Cluster, Unjudged { author, rule }: &Unjudged) -> impl Iterator<Item = Fact> {
+    let fact = |object: Id| Fact {
+        section: Section::Unjudged,
+        title: object.to_string(),
+        object,
+        detail: rule.clone(),
+    };
+    crate::commands::reach::objects(cluster, author).into_iter().map(fact)
+}
+
 impl Facts {
     fn add(&mut self, section: Section, object: &Id, title: &str, details: impl IntoIterator<Item = String>) {
         self.0.extend(details.into_iter().map(|detail| Fact {
@@ -102,7 +117,14 @@ impl Facts {
             self.add(Section::Links, &id, &title, links);
             let routes = vpc.spec.static_routes.iter().map(|route| {
                 let by = if route.policy.as_deref() == Some("policySrc") { "from " } else { "" };
-                format!("{by}{} via {}", text(&route.cidr), text(&route.next_hop_ip))
+                let table =
+                    route.route_table.iter().filter(|it| !it.is_empty()).map(|it| format!(" in table {it}"));
+                format!(
+                    "{by}{} via {}{}",
+                    text(&route.cidr),
+                    text(&route.next_hop_ip),
+                    table.collect::<String>()
+                )
             });
             self.add(Section::Routes, &id, &title, routes);
             let policies = vpc.spec.policy_routes.iter().map(|policy| {

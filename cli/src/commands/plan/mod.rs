@@ -47,7 +47,7 @@ pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
     let before = sources.before.as_ref().unwrap_or(&sources.after);
     let before = Rehearsal::load(before, &sources.settings, &mut Vec::new());
     let (review, after) = Review::of(&sources);
-    let Reach { opened, closed } =
+    let Reach { opened, closed, unjudged } =
         Network::of(&before.peering.cluster).compare(&Network::of(&after.peering.cluster));
     let nothing = World::default();
     let (old_world, new_world) = (sources.before.as_ref().unwrap_or(&nothing), &sources.after);
@@ -55,7 +55,9 @@ pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
     served.run(old_world, &mut Verdicts::default());
     let (old, new) = (served.tables(old_world), after.listeners.tables(new_world));
     let [went, go] = Routing::new(&old, old_world).compare(&Routing::new(&new, new_world));
+    let doubts: Vec<_> = unjudged.iter().flat_map(|it| facts::unjudged(&after.peering.cluster, it)).collect();
     let (mut before, mut after) = (facts::of(&before), facts::of(&after));
+    after.extend(doubts);
     before.extend(closed.iter().map(Fact::from).chain(went).chain(gateways::facts(&old, old_world)));
     after.extend(opened.iter().map(Fact::from).chain(go).chain(gateways::facts(&new, new_world)));
 
@@ -150,6 +152,7 @@ impl Difference<'_> {
         match self.fact.section {
             Section::Reach if self.change == Direction::Added => "Can newly reach",
             Section::Reach => "Can no longer reach",
+            Section::Unjudged => "Cannot be judged",
             Section::Requests => "Requests",
             Section::Attachments => "Attached routes",
             Section::Links => "Links",

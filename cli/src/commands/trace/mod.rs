@@ -6,7 +6,7 @@ mod url;
 use std::{net::IpAddr, num::NonZeroU16, path::PathBuf, str::FromStr};
 
 use anyhow::{Context, ensure};
-use marline_peering::trace::{Packet, Payload};
+use marline_peering::trace::{Packet, Payload, Services};
 
 use self::url::{Header, Request, Url};
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
 };
 
 const USAGE: &str = "marline trace URL [-X METHOD] [-H 'NAME: VALUE'] [OPTIONS] [PATH]...
-       marline trace SRC_IP DST_IP --vpc NS/NAME [OPTIONS] [PATH]...";
+       marline trace SRC_IP DST_IP --vpc NS/NAME [--port TCP/5432] [OPTIONS] [PATH]...";
 
 #[derive(clap::Args)]
 #[command(override_usage = USAGE, mut_arg("paths", |it| it.required_unless_present("second")))]
@@ -41,11 +41,15 @@ pub struct Args {
     #[arg(long, value_name = "NS/NAME")]
     vpc: Option<String>,
 
-    /// Trace TCP to this port, in place of a ping
+    /// What to trace, such as TCP/5432, UDP/53 or SCTP/38412 [default: ICMP]
+    #[arg(long, value_name = "PROTOCOL/PORT", value_parser = one_service, conflicts_with_all = ["tcp", "udp"])]
+    port: Option<Payload>,
+
+    /// The same as --port TCP/PORT
     #[arg(long, value_name = "PORT", conflicts_with = "udp")]
     tcp: Option<NonZeroU16>,
 
-    /// Trace UDP to this port, in place of a ping
+    /// The same as --port UDP/PORT
     #[arg(long, value_name = "PORT")]
     udp: Option<NonZeroU16>,
 
@@ -73,13 +77,17 @@ impl FromStr for Subject {
     }
 }
 
+fn one_service(text: &str) -> Result<Payload, &'static str> {
+    text.parse::<Services>()?.only().ok_or("a packet has one port: write one such as TCP/5432, or ICMP")
+}
+
 pub fn main(args: Args, palette: Palette) -> anyhow::Result<Answer> {
-    let Args { subject, second, method, header, vpc, tcp, udp, output, sources } = args;
+    let Args { subject, second, method, header, vpc, port, tcp, udp, output, sources } = args;
     match subject {
         Subject::Url(url) => {
             ensure!(
-                vpc.is_none() && tcp.or(udp).is_none(),
-                "--vpc, --tcp and --udp are for a packet: leave them out, and put any port in the URL"
+                vpc.is_none() && port.is_none() && tcp.or(udp).is_none(),
+                "--vpc, --port, --tcp and --udp are for a packet: leave them out, and put any port in the URL"
             );
             let request = Request::new(url, method.unwrap_or_default(), header);
             url::main(&request, &sources.led_by(second), output, palette)
@@ -91,7 +99,7 @@ pub fn main(args: Args, palette: Palette) -> anyhow::Result<Answer> {
             let vpc = vpc.context("a packet starts in a VPC: name it with --vpc")?;
             let payload =
                 tcp.map(|port| Payload::Tcp(port.get())).or(udp.map(|port| Payload::Udp(port.get())));
-            let packet = Packet { source, destination, payload: payload.unwrap_or(Payload::Ping) };
+            let packet = Packet { source, destination, payload: port.or(payload).unwrap_or(Payload::Ping) };
             packet::main(packet, &vpc, &sources, output, palette)
         }
     }

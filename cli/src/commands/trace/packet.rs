@@ -94,8 +94,10 @@ impl TraceOutput<'_> {
         let is_sure = self.trace.steps.iter().all(|step| step.outcome == Outcome::Passed);
         let doubt =
             if is_sure { "" } else { ", as far as can be told: the steps marked ? were not evaluated" };
+        let through =
+            self.trace.through.as_ref().map(|gateway| format!(" through {gateway}")).unwrap_or_default();
         vec![format!(
-            "Delivered to {}, and the reply gets back{doubt}.",
+            "Delivered to {}{through}, and the reply gets back{doubt}.",
             self.trace.arrival.as_deref().unwrap_or_default()
         )]
     }

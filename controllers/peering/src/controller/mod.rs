@@ -1,25 +1,28 @@
 //! Observe, plan, apply: first the network, then the statuses that describe what came of that.
 
+mod apply;
 mod patch;
-mod watches;
+pub(crate) mod unsettled;
+pub(crate) mod watches;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream};
-use kube::ResourceExt;
 use marline_api::peering::{Reason, VpcPeering};
 use marline_kit::{
-    BatchReconciler, Controller, Edit, Keeper, Key, Kind, Next, Obstacle, Outcome, Patience, Runtime,
-    StatusWriter, Store, Verdict,
+    BatchReconciler, Controller, Key, Next, Outcome, Patience, Runtime, StatusWriter, Verdict,
 };
-use serde::Serialize;
+use parking_lot::Mutex;
 
-use crate::{Cluster, PeeringPlan, Plan, Seed, Settings, Update, observe::indexes, plan};
+use self::{apply::Applier, unsettled::Unsettled};
+use crate::{Cluster, PeeringPlan, Plan, Seed, Settings, plan};
 
 const MANAGER: &str = "marline-peering";
 const WRITES_AT_ONCE: usize = 16;
 /// kube-ovn usually acknowledges within this, which spares a status and an Event for every link.
 const GRACE: Duration = Duration::from_secs(5);
+/// The same between the steps of a change, which only a Vpc that never comes to rest outlasts.
+const GRACE_BETWEEN_STEPS: Duration = Duration::from_secs(20);
 /// A block or a port name may be freed anywhere in the cluster, which no seed leads from.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
 
@@ -32,31 +35,40 @@ pub fn spawn(runtime: &Runtime, settings: Settings) -> Cluster {
     let statuses = StatusWriter::new(runtime.writer(MANAGER), &cluster.peerings).owning(&[
         "Isolated",
         "GuestRoutes",
+        "GatewayReserved",
+        "Unobstructed",
         "Established",
         "Transit",
     ]);
     controller.spawn_batched(Arc::new(Peering {
         cluster: cluster.clone(),
-        keeper: Keeper::new(runtime.writer(MANAGER)),
+        applier: Applier::new(runtime, cluster.clone()),
         statuses: statuses.with_nested("peers", &["tenantNamespace", "vpcName"]),
+        unsettled: Arc::default(),
+        stepping: Patience::new(GRACE_BETWEEN_STEPS),
         awaiting: Patience::new(GRACE),
     }));
     cluster
 }
 
-struct Peering {
-    cluster: Cluster,
-    keeper: Keeper,
-    statuses: StatusWriter<VpcPeering>,
-    /// The objects that wait for the dataplane.
-    awaiting: Patience<Key>,
+/// Runs a plan beside the runtime's workers, which must stay free for the Lease and for admission.
+pub(crate) async fn aside<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(done) => done,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down.
+        Err(Err(_)) => std::future::pending().await,
+    }
 }
 
-/// A write that was not made.
-struct Setback {
-    uid: String,
-    verdict: Option<Verdict>,
-    retry: Vec<(Seed, Outcome)>,
+struct Peering {
+    cluster: Cluster,
+    applier: Applier,
+    statuses: StatusWriter<VpcPeering>,
+    unsettled: Arc<Mutex<Unsettled>>,
+    /// The objects that wait for our next write, and those that wait for the dataplane.
+    stepping: Patience<Key>,
+    awaiting: Patience<Key>,
 }
 
 // Plans run one at a time, each on a cache that shows the writes of the last. That is all the locking that
@@ -69,22 +81,22 @@ impl BatchReconciler for Peering {
     }
 
     async fn reconcile(&self, seeds: &[Seed]) -> Vec<(Seed, Outcome)> {
-        let mut outcomes = Vec::new();
-        let mut planned = plan(&self.cluster.observe(seeds.iter().cloned()));
-        if planned.has_writes() {
-            let setbacks = self.apply(planned).await;
-            let mut observed = self.cluster.observe(seeds.iter().cloned());
-            for Setback { uid, verdict, retry } in setbacks {
-                observed.obstacles.extend(verdict.map(|verdict| (uid, verdict)));
-                outcomes.extend(retry);
-            }
-            planned = plan(&observed);
+        let mut planned = self.plan(seeds, BTreeMap::new()).await;
+        let (mut outcomes, obstacles) = self.applier.apply(&mut planned).await;
+        // A write that was made comes back as a change, and its status follows from that.
+        if !obstacles.is_empty() {
+            planned = self.plan(seeds, obstacles).await;
         }
 
-        // Grace is judged now, while the plan is fresh: the writes below can take longer than it lasts.
+        // Grace is judged before the writes below, which can take longer than it lasts.
         planned.reports.retain(|report| {
-            let key = Key::of(&*report.peering);
-            let left = self.awaiting.left(&key, report.has(Reason::AwaitingDataplane));
+            let (key, is_waiting) = (Key::of(&*report.peering), report.has(Reason::AwaitingDataplane));
+            let is_stepping =
+                is_waiting && report.vpc.as_ref().is_some_and(|vpc| self.applier.is_midway(vpc));
+            let left = self
+                .stepping
+                .left(&key, is_stepping)
+                .or(self.awaiting.left(&key, is_waiting && !is_stepping));
             outcomes.extend(left.map(|left| (Seed::Object(key), Ok(Next::After(left)))));
             left.is_none()
         });
@@ -94,6 +106,7 @@ impl BatchReconciler for Peering {
             if let Seed::Object(key) = seed
                 && self.cluster.peerings.get(key).is_none()
             {
+                self.stepping.forget(key);
                 self.awaiting.forget(key);
                 outcomes.push((
                     seed.clone(),
@@ -106,42 +119,19 @@ impl BatchReconciler for Peering {
 }
 
 impl Peering {
-    async fn apply(&self, plan: Plan) -> Vec<Setback> {
-        let Cluster { vpcs, subnets, machines, .. } = &self.cluster;
-        // Vpcs first: a withdrawal closes the path at once, and kube-ovn acknowledges while the rest is written.
-        let mut setbacks = self.write(vpcs, plan.vpcs, |vpc| vec![Seed::Vpc(vpc.name_any())]).await;
-        setbacks.extend(
-            self.write(subnets, plan.subnets, |one| vec![Seed::Vpc(indexes::vpc_of(one).into())]).await,
-        );
-        let networks = |machine: &_| {
-            indexes::MACHINES_BY_PROVIDER.terms(machine).into_iter().map(Seed::Network).collect()
-        };
-        setbacks.extend(self.write(machines, plan.machines, networks).await);
-        setbacks
-    }
-
-    async fn write<K: Kind + Serialize + Send>(
-        &self,
-        store: &Store<K>,
-        updates: Vec<Update<K>>,
-        seeds: fn(&K) -> Vec<Seed>,
-    ) -> Vec<Setback> {
-        let writes = stream::iter(updates).map(|update| async move {
-            let object = &*update.observed;
-            let (fields, written) = match patch::merge_patch(&update) {
-                Ok(patch) => {
-                    (patch::fields(&patch), self.keeper.edit(store, object, Edit::Merge(patch)).await)
-                }
-                Err(error) => ("spec".into(), Err(Obstacle::Failed(error.into()))),
+    async fn plan(&self, seeds: &[Seed], obstacles: BTreeMap<String, Verdict>) -> Plan {
+        let (cluster, unsettled, seeds) = (self.cluster.clone(), self.unsettled.clone(), seeds.to_vec());
+        aside(move || {
+            let mut unsettled = unsettled.lock();
+            let observe = |seeds: &[Seed]| {
+                let observed = unsettled.widen(seeds, |seeds| cluster.observe_network(seeds.iter().cloned()));
+                crate::Observed { obstacles: obstacles.clone(), ..cluster.with_workloads(observed) }
             };
-            let obstacle = written.err()?;
-            Some(Setback {
-                uid: object.uid().unwrap_or_default(),
-                verdict: obstacle.verdict(format!("{} {}", K::kind(&()), Key::of(object)), &fields),
-                retry: seeds(object).into_iter().map(|seed| (seed, obstacle.outcome())).collect(),
-            })
-        });
-        writes.buffer_unordered(WRITES_AT_ONCE).filter_map(std::future::ready).collect().await
+            let planned = crate::observe::until_whole(seeds, observe, plan);
+            unsettled.note(&planned);
+            planned
+        })
+        .await
     }
 
     async fn publish(&self, report: PeeringPlan) -> (Seed, Outcome) {

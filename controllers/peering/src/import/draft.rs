@@ -11,7 +11,7 @@ use marline_api::{
 };
 use marline_kit::Key;
 
-use super::Import;
+use super::{Import, inbound};
 use crate::{
     Cluster,
     marks::{self, VpcMark},
@@ -27,6 +27,8 @@ struct Use<'c> {
     transit: BTreeMap<Cidr, IpAddr>,
     /// The subnets of its own gateways that the other uses.
     hosting: BTreeSet<&'c str>,
+    /// What the other opens on its subnets.
+    arriving: Vec<&'c Connection>,
 }
 
 struct Drafter<'d> {
@@ -56,19 +58,20 @@ pub fn all(
 
 fn uses<'c>(network: &Network, connections: &'c [Connection]) -> BTreeMap<(&'c str, &'c str), Use<'c>> {
     let mut uses = BTreeMap::<_, Use<'_>>::new();
-    for Connection { from, destination, way, .. } in connections {
+    for connection @ Connection { from, destination, way, .. } in connections {
         let (Way::Direct(to) | Way::Gateway(to, _)) = way else { continue };
         let near = uses.entry((&*from.vpc, &*to.vpc)).or_default();
         near.subnets.insert(&from.subnet);
         // Only what the sender has a route for; other targets are subnets that lie inside one.
-        let mut routes = network.routers.get(&from.vpc).into_iter().flat_map(|router| &router.routes);
+        let mut routes = network.routers.get(&from.vpc).into_iter().flat_map(Router::routes);
         if let Way::Gateway(_, address) = way
-            && routes.any(|route| route.cidr == *destination)
+            && routes.any(|route| route.cidr == destination.cidr)
         {
-            near.transit.insert(*destination, *address);
+            near.transit.insert(destination.cidr, *address);
         }
         let far = uses.entry((&*to.vpc, &*from.vpc)).or_default();
         if matches!(way, Way::Direct(_)) { &mut far.subnets } else { &mut far.hosting }.insert(&to.subnet);
+        far.arriving.push(connection);
     }
     uses
 }
@@ -77,7 +80,7 @@ impl Drafter<'_> {
     fn peering(&self, router: &Router, notes: &mut Vec<String>) -> Result<Option<VpcPeering>, String> {
         let (title, mark) = (&router.title, marks::read::<VpcMark>(&*router.vpc));
         let (mut peers, mut gateways) = (Vec::new(), Vec::new());
-        for remote in router.ports.iter().map(|port| &port.remote).collect::<BTreeSet<_>>() {
+        for remote in router.ports.keys() {
             let name = self.network.routers.get(remote).map(|far| &far.title).or(self.absent.get(remote));
             match name.filter(|name| name.namespace.is_some()) {
                 _ if mark.links.contains_key(remote) => {}
@@ -107,11 +110,10 @@ impl Drafter<'_> {
             title.namespace.clone().ok_or("it has no tenant: give it the label marline.dev/tenant")?;
         peers.sort_by(|a, b| (&a.tenant_namespace, &a.vpc_name).cmp(&(&b.tenant_namespace, &b.vpc_name)));
         let spec = VpcPeeringSpec {
-            vpc_name: parse(&title.name)?,
             peers,
             gateways,
             routes: own_routes,
-            guest_routes: None,
+            ..VpcPeeringSpec::new(parse(&title.name)?)
         };
         let suffix = if self.cluster.peerings.get(title).is_some() { "-imported" } else { "" };
         let mut peering = VpcPeering::new(&format!("{}{suffix}", title.name), spec);
@@ -142,17 +144,21 @@ impl Drafter<'_> {
             None
         } else {
             let gateway = gateway(theirs.transit.values().copied(), gateways)?;
-            Some(AllowTransit { gateway, destinations: theirs.transit.keys().copied().collect() })
+            Some(AllowTransit {
+                gateway,
+                destinations: theirs.transit.keys().copied().collect(),
+                to_peers: false,
+            })
         };
+        let is_direct =
+            [ours, theirs].iter().flat_map(|it| &it.arriving).any(|it| matches!(it.way, Way::Direct(_)));
         let transit_to: Vec<_> = ours.transit.keys().copied().collect();
         Ok(Peer {
-            tenant_namespace: parse(name.namespace.as_deref().unwrap_or_default())?,
-            vpc_name: parse(&name.name)?,
             subnets: is_narrow.then(|| offered.iter().map(|name| parse(name)).collect()).transpose()?,
-            accept_cidrs: None,
+            inbound: inbound::rules(router, offered, &ours.arriving).filter(|_| is_direct),
             transit_to: Some(transit_to).filter(|all| !all.is_empty() && allow_transit.is_none()),
             allow_transit,
-            optional: false,
+            ..Peer::new(parse(name.namespace.as_deref().unwrap_or_default())?, parse(&name.name)?)
         })
     }
 }

@@ -4,6 +4,7 @@
 //! and whatever comes out different is listed: nothing here knows what marline can or cannot express.
 
 mod draft;
+mod inbound;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -55,7 +56,7 @@ pub fn import(cluster: &Cluster, absent: &BTreeMap<String, Key>) -> Import {
 
     let tomorrow = Network::of(&after);
     import.inexpressible.extend(lost_entries(&today, &tomorrow));
-    let Reach { opened, closed } = today.compare(&tomorrow);
+    let Reach { opened, closed, .. } = today.compare(&tomorrow);
     import.inexpressible.extend(closed.iter().map(|lost| format!("the connection {lost} would end")));
     import.opened = opened.iter().map(ToString::to_string).collect();
     for router in today
@@ -72,15 +73,7 @@ pub fn import(cluster: &Cluster, absent: &BTreeMap<String, Key>) -> Import {
 }
 
 fn rehearse(cluster: &Cluster, peerings: &[VpcPeering]) -> (Cluster, Vec<PeeringPlan>) {
-    let present = cluster.peerings.list().into_iter().map(std::sync::Arc::unwrap_or_clone);
-    let copy = Cluster {
-        settings: cluster.settings.clone(),
-        peerings: present.chain(peerings.iter().cloned()).collect(),
-        vpcs: cluster.vpcs.list().into_iter().map(std::sync::Arc::unwrap_or_clone).collect(),
-        subnets: cluster.subnets.list().into_iter().map(std::sync::Arc::unwrap_or_clone).collect(),
-        service_cidrs: cluster.service_cidrs.clone(),
-        ..Cluster::default()
-    };
+    let copy = cluster.with(peerings.iter().cloned());
     let reports = copy.settle().reports;
     (copy, reports)
 }
@@ -114,7 +107,7 @@ fn accept_what_is_refused(peerings: &mut [VpcPeering], cluster: &Cluster, report
 fn lost_entries(today: &Network, tomorrow: &Network) -> Vec<String> {
     let mut lost = Vec::new();
     for (before, after) in today.routers.values().zip(tomorrow.routers.values()) {
-        for port in &before.ports {
+        for port in before.ports.values() {
             let kept = after.port_toward(&port.remote).map_or(&[][..], |port| &port.addresses);
             let gone = port.addresses.iter().filter(|address| !kept.contains(address));
             lost.extend(gone.map(|address| {
@@ -125,12 +118,12 @@ fn lost_entries(today: &Network, tomorrow: &Network) -> Vec<String> {
             }));
         }
         let is_replaced = |route: &Route| {
-            let mut same_hop = after.routes.iter().filter(|new| (new.by, new.via) == (route.by, route.via));
+            let mut same_hop = after.routes().filter(|new| (new.by, new.via) == (route.by, route.via));
             same_hop.any(|new| {
                 new.cidr == route.cidr || (new.cidr.overlaps(route.cidr) && !route.cidr.is_default())
             })
         };
-        lost.extend(before.routes.iter().filter(|route| !is_replaced(route)).map(|route| {
+        lost.extend(before.routes().filter(|route| !is_replaced(route)).map(|route| {
             let (name, Route { cidr, via, .. }) = (before.vpc.name_any(), route);
             format!("the route to {cidr} via {via} would be removed from Vpc {name}: if it is for transit, declare that")
         }));

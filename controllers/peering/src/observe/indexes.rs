@@ -1,8 +1,6 @@
 //! The indexes through which a plan finds what concerns it, and nothing else.
 
-use std::collections::BTreeSet;
-
-use kube::{ResourceExt, core::PartialObjectMeta};
+use kube::ResourceExt;
 use marline_api::{
     foreign::{
         kube_ovn::{Subnet, Vpc},
@@ -15,7 +13,10 @@ use marline_kit::Index;
 use super::{PodMeta, names};
 use crate::{
     marks,
-    ovn::{self, attachment},
+    ovn::{
+        self,
+        attachment::{self, Attachment},
+    },
 };
 
 pub const BY_DECLARED_VPC: Index<VpcPeering> =
@@ -23,6 +24,12 @@ pub const BY_DECLARED_VPC: Index<VpcPeering> =
 
 pub const BY_PEER: Index<VpcPeering> =
     Index::new("peer", |one| one.spec.peers.iter().map(|peer| names::named(peer).to_string()).collect());
+
+/// Those with `acceptPeers`, under their namespace and under the empty term.
+pub const IF_ACCEPTING: Index<VpcPeering> = Index::new("accepting", |one| {
+    let terms = [String::new(), one.namespace().unwrap_or_default()];
+    terms.into_iter().filter(|_| !one.spec.accept_peers.is_empty()).collect()
+});
 
 /// By `tenant/name`, with the release prefix still on.
 pub const BY_ALIAS: Index<Vpc> =
@@ -34,22 +41,21 @@ pub const IF_DEFAULT: Index<Vpc> =
 
 pub const BY_VPC: Index<Subnet> = Index::new("vpc", |subnet| vec![vpc_of(subnet).into()]);
 
-pub const BY_PROVIDER: Index<Subnet> = Index::new("provider", |subnet| vec![subnet.spec.provider.clone()]);
+pub const BY_NETWORK: Index<Subnet> = Index::new("network", attachment::networks_of);
 
-pub const PODS_BY_PROVIDER: Index<PodMeta> = Index::new("provider", |pod| Vec::from_iter(pod_providers(pod)));
+pub const PODS_BY_NETWORK: Index<PodMeta> =
+    Index::new("network", |pod| attachments(pod).into_iter().map(|it| it.network).collect());
 
-/// By the networks that a machine is on, and those that it still has our routes for.
-pub const MACHINES_BY_PROVIDER: Index<VirtualMachine> = Index::new("provider", |machine| {
-    attachment::of_machine(machine)
-        .into_iter()
-        .chain(marks::marked_providers(machine).map(Into::into))
-        .collect()
+/// By the networks that a machine is on, and the providers that it still has our routes for.
+pub const MACHINES_BY_NETWORK: Index<VirtualMachine> = Index::new("network", |machine| {
+    let networks = attachment::of_machine(machine).into_iter().map(|it| it.network);
+    networks.chain(marks::marked_providers(machine).map(Into::into)).collect()
 });
 
 pub fn vpc_of(subnet: &Subnet) -> &str {
     if subnet.spec.vpc.is_empty() { ovn::DEFAULT_VPC } else { &subnet.spec.vpc }
 }
 
-pub fn pod_providers<K: kube::Resource>(pod: &PartialObjectMeta<K>) -> BTreeSet<String> {
+pub fn attachments(pod: &PodMeta) -> Vec<Attachment> {
     attachment::of_pod(pod.metadata.namespace.as_deref().unwrap_or_default(), pod.labels(), pod.annotations())
 }

@@ -1,13 +1,17 @@
-//! Gathers what one plan needs: every VPC that the declarations connect to some starting points.
+//! Gathers what one plan needs: the VPCs that some seeds name, which are its focus, and their neighbours.
 
 pub(crate) mod indexes;
 pub(crate) mod names;
+mod scope;
 pub(crate) mod usage;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet},
     fmt,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use k8s_openapi::api::{
@@ -25,8 +29,8 @@ use marline_api::{
 };
 use marline_kit::{Key, Store, Verdict};
 
-use self::{indexes::vpc_of, usage::Usage};
-use crate::{Settings, marks, ovn};
+use self::{indexes::vpc_of, scope::Scope, usage::Usage};
+use crate::{Plan, Settings, marks, ovn};
 
 pub(crate) type PodMeta = PartialObjectMeta<Pod>;
 pub(crate) type InstanceMeta = PartialObjectMeta<VirtualMachineInstance>;
@@ -37,9 +41,11 @@ pub(crate) type NamespaceMeta = PartialObjectMeta<Namespace>;
 pub enum Seed {
     /// A VPC as a tenant names it, whether or not it exists.
     Name(Key),
+    /// The same, with every VPC that it names or that names it.
+    Around(Key),
     /// A Vpc by its `metadata.name`, with the Subnets that name it.
     Vpc(String),
-    /// A Multus network by its kube-ovn provider, with the workloads on it.
+    /// A Subnet by its name or its provider, with the workloads on it.
     Network(String),
     /// A VpcPeering, which need not parse.
     Object(Key),
@@ -49,6 +55,7 @@ impl fmt::Display for Seed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Name(name) => write!(f, "VPC {name}"),
+            Self::Around(name) => write!(f, "VPC {name} and its peers"),
             Self::Vpc(name) => write!(f, "Vpc {name}"),
             Self::Network(provider) => write!(f, "network {provider}"),
             Self::Object(key) => write!(f, "VpcPeering {key}"),
@@ -69,9 +76,11 @@ pub struct Cluster {
     pub pods: Store<PodMeta>,
     pub machines: Store<VirtualMachine>,
     pub instances: Store<InstanceMeta>,
+    /// Counts the changes that can alter a network's routes.
+    pub changes: Arc<AtomicU64>,
 }
 
-/// The input of a plan: whole groups of VPCs, as they were at one time.
+/// The input of a plan: some VPCs and their neighbours, as they were at one time.
 #[derive(Clone)]
 pub struct Observed {
     pub(crate) settings: Arc<Settings>,
@@ -80,10 +89,17 @@ pub struct Observed {
     pub(crate) peerings: BTreeMap<Key, Arc<VpcPeering>>,
     pub(crate) vpcs: BTreeMap<String, Arc<Vpc>>,
     pub(crate) subnets: BTreeMap<String, Arc<Subnet>>,
+    /// The Vpcs, and the VpcPeerings, that the plan is for.
+    pub(crate) focus: BTreeSet<String>,
+    pub(crate) reported: BTreeSet<Key>,
+    pub(crate) namespaces: BTreeMap<String, Arc<NamespaceMeta>>,
     pub(crate) workloads: Workloads,
+    /// What someone may call kube-ovn's default VPC.
+    pub(crate) default_vpcs: BTreeSet<String>,
     pub(crate) join_cidrs: Vec<Cidr>,
     /// The pod and Service networks.
     pub(crate) cluster_cidrs: Vec<Cidr>,
+    pub(crate) knows_services: bool,
     pub(crate) usage: Usage,
     /// What stood in the way of the last attempt to write an object, by its uid.
     pub(crate) obstacles: BTreeMap<String, Verdict>,
@@ -92,11 +108,10 @@ pub struct Observed {
 #[derive(Clone, Default)]
 pub(crate) struct Workloads {
     /// The networks whose workloads are all here.
-    pub providers: BTreeSet<String>,
+    pub networks: BTreeSet<String>,
     pub pods: BTreeMap<Key, Arc<PodMeta>>,
     pub machines: BTreeMap<Key, Arc<VirtualMachine>>,
     pub instances: BTreeMap<Key, Arc<InstanceMeta>>,
-    pub namespaces: BTreeMap<String, Arc<NamespaceMeta>>,
 }
 
 impl Cluster {
@@ -108,83 +123,71 @@ impl Cluster {
             .extend(vpcs.iter().filter(|vpc| marks::is_marked(&***vpc)).map(|vpc| Seed::Vpc(vpc.name_any())));
         let marked = subnets.iter().filter(|subnet| marks::is_marked(&***subnet));
         seeds.extend(marked.map(|subnet| Seed::Vpc(vpc_of(subnet).into())));
-        for machine in self.machines.list() {
-            seeds.extend(marks::marked_providers(&*machine).map(|provider| Seed::Network(provider.into())));
+        for machine in
+            self.machines.list().iter().filter(|it| marks::marked_providers(&***it).next().is_some())
+        {
+            seeds.extend(indexes::MACHINES_BY_NETWORK.terms(machine).into_iter().map(Seed::Network));
         }
         seeds
     }
 
-    /// The groups that the seeds belong to, with their workloads.
+    /// What the seeds name and its neighbours, with the workloads of the former.
     pub fn observe(&self, seeds: impl IntoIterator<Item = Seed>) -> Observed {
-        let mut observed = self.observe_network(seeds);
-        let Workloads { providers, pods, machines, instances, namespaces } = &mut observed.workloads;
-        for provider in &*providers {
-            pods.extend(keyed(self.pods.lookup(&indexes::PODS_BY_PROVIDER, provider)));
-            machines.extend(keyed(self.machines.lookup(&indexes::MACHINES_BY_PROVIDER, provider)));
+        self.with_workloads(self.observe_network(seeds))
+    }
+
+    /// The same without workloads.
+    pub(crate) fn observe_network(&self, seeds: impl IntoIterator<Item = Seed>) -> Observed {
+        let mut observed = self.surroundings();
+        Scope::gather(self, seeds, &mut observed);
+        observed
+    }
+
+    pub(crate) fn with_workloads(&self, mut observed: Observed) -> Observed {
+        let Workloads { networks, pods, machines, instances } = &mut observed.workloads;
+        for network in &*networks {
+            pods.extend(keyed(self.pods.lookup(&indexes::PODS_BY_NETWORK, network)));
+            machines.extend(keyed(self.machines.lookup(&indexes::MACHINES_BY_NETWORK, network)));
         }
         instances.extend(keyed(machines.keys().filter_map(|key| self.instances.get(key))));
         for name in pods.keys().chain(machines.keys()).filter_map(|key| key.namespace.as_ref()) {
-            namespaces
-                .extend(self.namespaces.get(&Key::cluster(name)).map(|namespace| (name.clone(), namespace)));
+            observed.namespaces.extend(self.namespaces.get(&Key::cluster(name)).map(|it| (name.clone(), it)));
         }
         observed
     }
 
-    /// The groups that the seeds belong to, without their workloads.
-    pub(crate) fn observe_network(&self, seeds: impl IntoIterator<Item = Seed>) -> Observed {
-        let mut observed = self.surroundings();
-        let (mut pending, mut visited) = (Vec::from_iter(seeds), HashSet::new());
-        while let Some(seed) = pending.pop() {
-            if !visited.contains(&seed) {
-                self.visit(&seed, &mut observed, &mut pending);
-                visited.insert(seed);
-            }
-        }
-        observed
+    /// The VpcPeerings that name a VPC, under any of its names.
+    pub(crate) fn suitors(&self, vpc: &Key) -> Vec<Arc<VpcPeering>> {
+        self.names_of(vpc)
+            .iter()
+            .flat_map(|name| self.peerings.lookup(&indexes::BY_PEER, &name.to_string()))
+            .collect()
     }
 
-    fn visit(&self, seed: &Seed, observed: &mut Observed, pending: &mut Vec<Seed>) {
-        let prefix = &self.settings.vpc_name_prefix;
-        match seed {
-            Seed::Object(key) => {
-                pending.extend(self.peerings.get(key).map(|one| Seed::Name(names::declared(&one))));
-            }
-            Seed::Name(name) => self.visit_name(name, observed, pending),
-            Seed::Vpc(name) => {
-                if let Some(vpc) = self.vpcs.get(&Key::cluster(name)) {
-                    pending.extend(names::aliases(&vpc, prefix).into_iter().map(Seed::Name));
-                    observed.vpcs.insert(name.clone(), vpc);
-                }
-                for subnet in self.subnets.lookup(&indexes::BY_VPC, name) {
-                    pending.push(Seed::Network(subnet.spec.provider.clone()));
-                    observed.subnets.insert(subnet.name_any(), subnet);
-                }
-            }
-            // Unrelated subnets share this one.
-            Seed::Network(provider) if ovn::attachment::is_primary(provider) => {}
-            Seed::Network(provider) => {
-                let subnets = self.subnets.lookup(&indexes::BY_PROVIDER, provider);
-                pending.extend(subnets.iter().map(|subnet| Seed::Vpc(vpc_of(subnet).into())));
-                observed.workloads.providers.insert(provider.clone());
-            }
-        }
+    /// Whether a VPC has `acceptPeers`.
+    pub fn has_standing_consent(&self, vpc: &Key) -> bool {
+        self.peerings.count(&indexes::IF_ACCEPTING, vpc.namespace.as_deref().unwrap_or_default()) > 0
+            && self.declarations(vpc).iter().any(|peering| !peering.spec.accept_peers.is_empty())
     }
 
-    fn visit_name(&self, name: &Key, observed: &mut Observed, pending: &mut Vec<Seed>) {
-        let prefix = &self.settings.vpc_name_prefix;
-        let vpcs = self.vpcs_called(name);
-        pending.extend(vpcs.iter().map(|vpc| Seed::Vpc(vpc.name_any())));
+    pub(crate) fn has_any_standing_consent(&self) -> bool {
+        self.peerings.count(&indexes::IF_ACCEPTING, "") > 0
+    }
 
-        // A tenant that has not named this VPC has no bearing on it, and naming one must not add to the cost.
-        let aliases = vpcs.iter().flat_map(|vpc| names::aliases(vpc, prefix)).chain([name.clone()]);
-        let suitors = aliases.flat_map(|alias| self.peerings.lookup(&indexes::BY_PEER, &alias.to_string()));
-        let involved: HashSet<_> =
-            suitors.map(|peering| peering.namespace()).chain([name.namespace.clone()]).collect();
-        for peering in self.peerings.lookup(&indexes::BY_DECLARED_VPC, &name.to_string()) {
-            let peers = peering.spec.peers.iter().map(names::named);
-            pending.extend(peers.filter(|peer| involved.contains(&peer.namespace)).map(Seed::Name));
-            observed.peerings.insert(Key::of(&*peering), peering);
+    pub(crate) fn revision(&self) -> u64 {
+        self.changes.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn note_change(&self) {
+        self.changes.fetch_add(1, Ordering::SeqCst);
+    }
+
+    /// Counts a change if it sowed any seeds.
+    pub(crate) fn noting(&self, seeds: Vec<Seed>) -> Vec<Seed> {
+        if !seeds.is_empty() {
+            self.note_change();
         }
+        seeds
     }
 
     /// The Vpcs that a tenant's name can mean, the strongest claim first.
@@ -204,7 +207,9 @@ impl Cluster {
             if subnet.name_any() == "join" { &mut join_cidrs } else { &mut cluster_cidrs }
                 .extend(ovn::cidrs(&subnet));
         }
-        for ranges in self.service_cidrs.list() {
+        let service_cidrs = self.service_cidrs.list();
+        let knows_services = !service_cidrs.is_empty() || !self.settings.cluster_cidrs.is_empty();
+        for ranges in service_cidrs {
             let ranges = ranges.spec.iter().flat_map(|spec| spec.cidrs.iter().flatten());
             cluster_cidrs.extend(ranges.filter_map(|range| range.parse::<Cidr>().ok()));
         }
@@ -216,9 +221,14 @@ impl Cluster {
             peerings: BTreeMap::new(),
             vpcs: BTreeMap::new(),
             subnets: BTreeMap::new(),
+            focus: BTreeSet::new(),
+            reported: BTreeSet::new(),
+            namespaces: BTreeMap::new(),
             workloads: Workloads::default(),
+            default_vpcs: self.default_vpcs(),
             join_cidrs,
             cluster_cidrs,
+            knows_services,
             usage: Usage { vpcs: self.vpcs.clone(), subnets: self.subnets.clone() },
             obstacles: BTreeMap::new(),
         }
@@ -228,6 +238,23 @@ impl Cluster {
     pub(crate) fn default_vpcs(&self) -> BTreeSet<String> {
         let flagged = self.vpcs.lookup(&indexes::IF_DEFAULT, "");
         flagged.iter().map(|vpc| vpc.name_any()).chain([ovn::DEFAULT_VPC.into()]).collect()
+    }
+}
+
+/// Plans from some seeds, and then from more, until no link that is not at rest leads out of the focus.
+pub(crate) fn until_whole(
+    mut seeds: Vec<Seed>,
+    observe: impl Fn(&[Seed]) -> Observed,
+    plan: fn(&Observed) -> Plan,
+) -> Plan {
+    loop {
+        let planned = plan(&observe(&seeds));
+        let outside: BTreeSet<_> =
+            planned.unsettled.iter().flatten().filter(|it| !planned.focus.contains(*it)).collect();
+        if outside.is_empty() {
+            return planned;
+        }
+        seeds.extend(outside.into_iter().cloned().map(Seed::Vpc));
     }
 }
 

@@ -1,12 +1,15 @@
 //! Whose a VPC is, and what its tenant may call it and its subnets.
 
+use std::collections::BTreeMap;
+
 use kube::ResourceExt;
 use marline_api::{
     foreign::kube_ovn::{Subnet, Vpc},
-    peering::{Peer, VpcPeering},
+    peering::{Peer, Via, VpcPeering},
 };
 use marline_kit::Key;
 
+use super::NamespaceMeta;
 use crate::ovn::DEFAULT_VPC;
 
 /// The namespace that owns a Vpc. The default VPC is nobody's, whatever its labels say.
@@ -45,4 +48,16 @@ pub fn declared(peering: &VpcPeering) -> Key {
 /// The VPC that a peer names.
 pub fn named(peer: &Peer) -> Key {
     Key::namespaced(&peer.tenant_namespace, &peer.vpc_name)
+}
+
+/// The hub that a peer is reached through.
+pub fn hub(via: &Via) -> Key {
+    Key::namespaced(&via.tenant_namespace, &via.vpc_name)
+}
+
+/// A namespace's labels, with the one that the API server gives to each.
+pub fn labels(namespace: &NamespaceMeta) -> BTreeMap<String, String> {
+    let mut labels = namespace.labels().clone();
+    labels.insert("kubernetes.io/metadata.name".into(), namespace.name_any());
+    labels
 }

@@ -2,9 +2,12 @@
 
 pub mod attachment;
 pub mod entries;
+pub mod expression;
+pub mod flow;
+pub mod matches;
 pub mod rejected;
 
-use std::net::IpAddr;
+use std::{net::IpAddr, ops::RangeInclusive};
 
 use ipnet::IpNet;
 use marline_api::{Cidr, Family, foreign::kube_ovn::Subnet};
@@ -44,8 +47,28 @@ pub fn cidrs(subnet: &Subnet) -> Vec<Cidr> {
 
 /// The router's address in one of a subnet's networks: as given, or else the first, as kube-ovn will choose.
 pub fn gateway(subnet: &Subnet, cidr: Cidr) -> Option<IpAddr> {
-    let mut given = subnet.spec.gateway.split(',').filter_map(|part| part.trim().parse().ok());
-    given.find(|address| cidr.contains(*address)).or_else(|| hosts(cidr.net()).next())
+    let among = |text: &str| {
+        text.split(',').filter_map(|part| part.trim().parse().ok()).find(|it| cidr.contains(*it))
+    };
+    let spec = &subnet.spec;
+    if spec.u2o_interconnection && !spec.vlan.is_empty() {
+        // The gateway is a physical one, which knows nothing of peers.
+        let given = subnet.status.as_ref().and_then(|status| among(&status.u2o_interconnection_ip));
+        return given.or_else(|| among(&spec.u2o_interconnection_ip));
+    }
+    among(&spec.gateway).or_else(|| hosts(cidr.net()).next())
+}
+
+/// An entry of `excludeIps`.
+pub fn address_range(text: &str) -> Option<RangeInclusive<IpAddr>> {
+    let (low, high) = text.split_once("..").unwrap_or((text, text));
+    Some(low.parse().ok()?..=high.parse().ok()?).filter(|range| !range.is_empty())
+}
+
+/// Whether kube-ovn gives an address to no pod that has not asked for it.
+pub fn is_reserved(subnet: &Subnet, address: IpAddr) -> bool {
+    let entries = subnet.spec.exclude_ips.iter().chain(&subnet.spec.vips);
+    entries.filter_map(|entry| address_range(entry)).any(|range| range.contains(&address))
 }
 
 /// The addresses of a network that a port can have.

@@ -12,12 +12,13 @@ use marline_api::{
 };
 use marline_kit::{Obstacle, Owned, Verdict, is_paused};
 
-use super::{Plan, Update, guards, isolation, link::Topology, router::RouterId, routing};
+use super::{Plan, Update, guards, isolation, link::Topology, router::RouterId, routing, steps};
 use crate::{
     Observed,
     marks::{self, SubnetMark, VpcMark},
     ovn::{
         entries::{self, Entry, text},
+        matches::is_drop,
         rejected,
     },
 };
@@ -73,6 +74,9 @@ pub struct Progress {
     pub problems: Vec<Verdict>,
     /// What makes `Isolated` false.
     pub leaks: Vec<Verdict>,
+    /// What makes `Unobstructed` false, and `GatewayReserved`.
+    pub obstructions: Vec<Verdict>,
+    pub unreserved: Option<Verdict>,
     /// What makes `GuestRoutes` false.
     pub guest_problems: Vec<Verdict>,
     pub guests: Guests,
@@ -80,8 +84,8 @@ pub struct Progress {
 
 /// Plans the writes to every Vpc and Subnet, and returns each router's progress.
 pub fn write_out(topology: &Topology<'_, '_>, observed: &Observed, plan: &mut Plan) -> Vec<Progress> {
-    let mut all = Vec::new();
-    for (id, router) in topology.routers.iter().enumerate() {
+    let mut all: Vec<_> = topology.routers.iter().map(|_| Progress::default()).collect();
+    for (id, router) in topology.focus() {
         let adopted = topology.standing(id).filter(|side| side.near.is_adopted).map(|side| side.far.router);
         let mut progress = Progress { adopted: adopted.collect(), ..Progress::default() };
         let vpc = desired_vpc(topology, id, observed, &mut progress);
@@ -90,18 +94,17 @@ pub fn write_out(topology: &Topology<'_, '_>, observed: &Observed, plan: &mut Pl
         plan.vpcs.extend(update(router.vpc, vpc, observed, &mut progress.problems));
 
         for network in &router.networks {
-            let (mut allow, mut acls) = Default::default();
+            let (mut allow, acls) = (Wanted::default(), isolation::acls(topology, id, network));
             if router.terms.is_some() && network.subnet.spec.private {
                 allow = isolation::neighbours(topology, id, network).map(ToString::to_string);
-                acls = isolation::transit_acls(topology, id, network);
             }
             let subnet = desired_subnet(network.subnet, &allow, &acls, &mut progress);
             progress.leaks.extend(isolation::widening(network.name, &subnet, &allow.entries));
-            let rejection = rejected::in_subnet(&subnet.spec);
+            let rejection = rejected::in_subnet(&subnet, router.vpc);
             progress.problems.extend(rejection.map(|why| invalid("Subnet", &subnet.name_any(), &why)));
             plan.subnets.extend(update(network.subnet, subnet, observed, &mut progress.problems));
         }
-        all.push(progress);
+        all[id] = progress;
     }
     // A Subnet may outlive its Vpc, with our entries still in it.
     for orphan in observed.subnets.values().filter(|subnet| !observed.vpcs.contains_key(&subnet.spec.vpc)) {
@@ -122,6 +125,7 @@ fn desired_vpc(
     let VpcMark { links: marked, mut routes, .. } = router.mark.clone();
     let links = topology
         .standing(id)
+        .filter(|side| side.hub.is_none())
         .map(|side| (topology.routers[side.far.router].name.into(), side.near.connect_ip()));
     let links: BTreeMap<String, _> = links.collect();
 
@@ -137,7 +141,7 @@ fn desired_vpc(
             routes.adopt(route.hash);
         }
     }
-    routing::routes(topology, id).lay_over(&mut vpc.spec.static_routes, &mut routes, progress);
+    routing::routes(topology, id, progress).lay_over(&mut vpc.spec.static_routes, &mut routes, progress);
     vpc.spec
         .static_routes
         .iter_mut()
@@ -145,14 +149,22 @@ fn desired_vpc(
         .for_each(entries::complete);
 
     // Nobody else writes these very policies, so they are ours even if the mark was lost.
-    let guards = guards::policies(topology, id, observed);
+    let guards = guards::policies(topology, id, observed, progress);
     let mut policies = router.mark.policies.clone();
     guards.entries.iter().for_each(|policy| policies.adopt(policy.hash()));
     guards.lay_over(&mut vpc.spec.policy_routes, &mut policies, progress);
+    // kube-ovn adds them in this order.
+    steps::sort_ours(&mut vpc.spec.policy_routes, &policies, |policy| !is_drop(policy));
     progress.leaks.extend(isolation::unguarded(router.vpc, &vpc, &links));
 
     let adopted = progress.adopted.iter().map(|peer| topology.routers[*peer].name.into()).collect();
-    marks::write(&mut vpc, &VpcMark { links, adopted, routes, policies });
+    let rules = topology
+        .standing(id)
+        .filter_map(|side| Some((topology.routers[side.far.router].name.into(), side.near.rule_bytes?)));
+    marks::write(
+        &mut vpc,
+        &VpcMark { links, adopted, routes, policies, retiring: Vec::new(), rules: rules.collect() },
+    );
     vpc
 }
 

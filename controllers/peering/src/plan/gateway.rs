@@ -24,6 +24,12 @@ pub struct Gateway {
     pub granted: BTreeSet<Cidr>,
 }
 
+impl Gateway {
+    pub fn is_in(&self, network: Cidr) -> bool {
+        self.hops.values().any(|hop| hop.network == network)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Hop {
     pub address: IpAddr,
@@ -49,7 +55,9 @@ pub fn locate(router: &Router<'_>, address: IpAddr) -> Result<Cidr, String> {
         if let Some(&cidr) = network.cidrs.iter().find(|cidr| cidr.contains(address)) {
             let usable =
                 ovn::is_host(cidr.net(), address) && ovn::gateway(network.subnet, cidr) != Some(address);
-            return if usable {
+            return if network.detached.is_some() {
+                Err(format!("{address} lies in subnet {}, which has no port on the router", network.name))
+            } else if usable {
                 Ok(cidr)
             } else {
                 Err(format!("{address} is reserved in subnet {}", network.name))
@@ -57,6 +65,24 @@ pub fn locate(router: &Router<'_>, address: IpAddr) -> Result<Cidr, String> {
         }
     }
     Err(format!("{address} lies in no subnet of this VPC"))
+}
+
+/// A gateway's address that kube-ovn may give to any pod. `is_held` is asked about each way to name its subnet.
+pub fn unreserved(router: &Router<'_>, is_held: impl Fn(String, IpAddr) -> bool) -> Option<Verdict> {
+    let mut hops = router.gateways.iter().flat_map(|(name, it)| it.hops.values().map(move |hop| (name, hop)));
+    hops.find_map(|(name, &Hop { address, network })| {
+        let network = router.networks.iter().find(|it| it.cidrs.contains(&network))?;
+        let is_safe = ovn::is_reserved(network.subnet, address)
+            || ovn::attachment::networks_of(network.subnet).into_iter().any(|it| is_held(it, address));
+        (!is_safe).then(|| {
+            let message = format!(
+                "kube-ovn may give {address}, the address of gateway {name}, to any pod, which would then get the \
+                 transit traffic: add it to spec.excludeIps of Subnet {}",
+                network.subnet_name()
+            );
+            Verdict::waiting(Reason::AddressNotReserved, message)
+        })
+    })
 }
 
 fn check(declared: &peering::Gateway, router: &Router<'_>, problems: &mut Vec<Verdict>) -> Gateway {

@@ -1,9 +1,9 @@
 //! The second layer: what each private subnet lets through, and whether anything else widens that.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use marline_api::{
-    Cidr, Family,
+    Cidr,
     foreign::kube_ovn::{Acl, Subnet, Vpc},
     peering::Reason,
 };
@@ -11,23 +11,31 @@ use marline_kit::Verdict;
 
 use super::{
     desired::Wanted,
-    guards,
+    guards::priority::THE_REST,
+    inbound,
     link::{Side, Topology},
     router::{Network, RouterId},
     routing::transit_hops,
+    via,
 };
 use crate::{
     marks::{self, SubnetMark, VpcMark},
-    ovn::entries::{Entry, Match, text},
+    ovn::{
+        entries::{Entry, text},
+        matches::{Grain, Match, is_drop},
+    },
 };
+
+/// Just above the ACLs that make a subnet private.
+const TRANSIT: i64 = 1002;
 
 /// The networks that a subnet talks with both ways: its siblings, and the peers that it is offered to.
 pub fn neighbours(topology: &Topology<'_, '_>, id: RouterId, network: &Network<'_>) -> Wanted<Cidr> {
     let mut wanted = Wanted::default();
     for &own in &network.cidrs {
         let same_family = |cidr: &Cidr| cidr.family() == own.family();
-        wanted
-            .add(None, topology.routers[id].cidrs().copied().filter(same_family).filter(|cidr| *cidr != own));
+        let siblings = topology.routers[id].cidrs().copied().filter(|_| !topology.routers[id].is_isolated());
+        wanted.add(None, siblings.filter(same_family).filter(|cidr| *cidr != own));
         for side in topology.standing(id).filter(|side| side.near.routed.contains(&own)) {
             wanted.add(Some(side.far.router), side.far.routed.iter().copied().filter(same_family));
         }
@@ -35,26 +43,45 @@ pub fn neighbours(topology: &Topology<'_, '_>, id: RouterId, network: &Network<'
     wanted
 }
 
-/// The same stateful rule on a client's subnet and on its gateway's. Replies need none, and so nothing can
-/// be opened from outside.
-pub fn transit_acls(topology: &Topology<'_, '_>, id: RouterId, network: &Network<'_>) -> Wanted<Acl> {
+pub fn acls(topology: &Topology<'_, '_>, id: RouterId, network: &Network<'_>) -> Wanted<Acl> {
     let mut wanted = Wanted::default();
     for own in &network.cidrs {
-        let family: Family = own.family();
-        for side @ Side { near, far, .. } in topology.standing(id) {
-            let as_client = Match::default().flow(family, near.routed.get(own), &near.transit);
-            let hosts_gateway = transit_hops(topology, side).any(|hop| hop.network == *own);
-            let as_host =
-                Match::default().flow(family, far.routed.iter().filter(|_| hosts_gateway), &far.transit);
-            wanted.add(Some(far.router), as_client.into_iter().chain(as_host).map(Match::acl));
+        if network.subnet.spec.private {
+            transit_acls(topology, id, own, &mut wanted);
         }
-        for gateway in topology.routers[id].gateways.values() {
-            let hosts_gateway = gateway.hops.values().any(|hop| hop.network == *own);
-            let clients = gateway.clients.iter().filter(|client| hosts_gateway || *client == own);
-            wanted.add(None, Match::default().flow(family, clients, &gateway.granted).map(Match::acl));
+        for Side { near, far, .. } in topology.standing(id) {
+            wanted.add(Some(far.router), inbound::acls(own, near, far));
         }
     }
     wanted
+}
+
+/// The same stateful rule on a client's subnet and on its gateway's. Replies need none, and so nothing can
+/// be opened from outside.
+fn transit_acls(topology: &Topology<'_, '_>, id: RouterId, own: &Cidr, wanted: &mut Wanted<Acl>) {
+    let mut add = |peer, from: Vec<&Cidr>, to: &BTreeSet<Cidr>| {
+        let from = from.into_iter().filter(|cidr| cidr.family() == own.family()).copied().collect::<Vec<_>>();
+        let flows = Match::default().flows(Grain::List, &from, to);
+        wanted.add(peer, flows.into_iter().map(|flow| flow.allowing_acl(TRANSIT)));
+    };
+    for side @ Side { near, far, .. } in topology.standing(id) {
+        add(Some(far.router), Vec::from_iter(near.routed.get(own)), &near.transit);
+        if transit_hops(topology, side).any(|hop| hop.network == *own) {
+            add(Some(far.router), Vec::from_iter(&far.routed), &far.transit);
+        }
+    }
+    for gateway in topology.routers[id].gateways.values() {
+        add(
+            None,
+            gateway.clients.iter().filter(|client| gateway.is_in(*own) || *client == own).collect(),
+            &gateway.granted,
+        );
+    }
+    for side in topology.carried(id) {
+        if via::gateway_of(topology, id, side).is_some_and(|gateway| gateway.is_in(*own)) {
+            add(Some(side.near.router), Vec::from_iter(&side.near.routed), &side.far.routed);
+        }
+    }
 }
 
 /// What opens a subnet beyond the `agreed` networks, judged as it will be once written.
@@ -78,12 +105,11 @@ pub fn widening(name: &str, subnet: &Subnet, agreed: &[String]) -> Option<Verdic
 pub fn overriding(vpc: &Vpc) -> Option<Verdict> {
     let mark: VpcMark = marks::read(vpc);
     let policy = vpc.spec.policy_routes.iter().find(|policy| {
-        policy.priority >= Some(guards::THE_REST)
-            && policy.action.as_deref() != Some("drop")
-            && !mark.policies.contains(policy.hash())
+        policy.priority >= Some(THE_REST) && !is_drop(policy) && !mark.policies.contains(policy.hash())
     })?;
-    let (rule, rest) = (text(policy.matches.as_ref()), guards::THE_REST);
-    let message = format!("the router policy {rule:?} ranks with marline's: give it a priority below {rest}");
+    let rule = text(policy.matches.as_ref());
+    let message =
+        format!("the router policy {rule:?} ranks with marline's: give it a priority below {THE_REST}");
     Some(Verdict::waiting(Reason::UnmanagedEntries, message))
 }
 
@@ -91,9 +117,11 @@ pub fn overriding(vpc: &Vpc) -> Option<Verdict> {
 pub fn unguarded(current: &Vpc, desired: &Vpc, links: &BTreeMap<String, String>) -> Option<Verdict> {
     let is_up =
         current.spec.vpc_peerings.iter().any(|link| links.contains_key(text(link.remote_vpc.as_ref())));
-    (is_up && current.spec.policy_routes != desired.spec.policy_routes).then(|| {
-        let message =
-            "the Vpc's spec.policyRoutes are out of date, so only ACLs keep peers out: see Ready for why";
-        Verdict::waiting(Reason::PoliciesOutdated, message)
-    })
+    let hashes = |vpc: &Vpc| vpc.spec.policy_routes.iter().map(Entry::hash).collect::<HashSet<_>>();
+    (is_up && current.spec.policy_routes != desired.spec.policy_routes && hashes(current) != hashes(desired))
+        .then(|| {
+            let message =
+                "the Vpc's spec.policyRoutes are out of date, so only ACLs keep peers out: see Ready for why";
+            Verdict::waiting(Reason::PoliciesOutdated, message)
+        })
 }

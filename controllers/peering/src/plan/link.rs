@@ -10,7 +10,13 @@ use jiff::Timestamp;
 use marline_api::{Cidr, Family, peering::Peer};
 use marline_kit::{Key, Verdict};
 
-use super::router::{Router, RouterId};
+use super::{
+    consent::Consent,
+    gateway::Gateway,
+    inbound::Admits,
+    ledger::{Ledger, Room},
+    router::{Router, RouterId},
+};
 use crate::{observe::names, ovn};
 
 pub struct Link<'a> {
@@ -20,12 +26,30 @@ pub struct Link<'a> {
     pub since: Timestamp,
     /// Whether it is to be written.
     pub stands: bool,
+    pub path: Path,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Path {
+    Direct,
+    /// It has no ports of its own, and leads through this hub.
+    Via(RouterId),
+    /// The two sides name different ways, or a hub that is not there.
+    Unclear,
 }
 
 pub struct End<'a> {
     pub router: RouterId,
     /// What this side says about the other.
     pub terms: &'a Peer,
+    /// If standing consent says that, how many such links the other's namespace may have.
+    pub quota: Option<usize>,
+    pub admits: Admits,
+    /// What its rules take in its Vpc, if it has any that fit; and whether it has some that do not.
+    pub rule_bytes: Option<usize>,
+    pub is_closed: bool,
+    /// The route tables, besides the main one, that get the routes to the other side.
+    pub tables: Vec<&'a str>,
     /// The addresses that the Vpc has toward the other side now, and who put them there.
     pub found: BTreeMap<Family, IpNet>,
     pub origin: Origin,
@@ -33,7 +57,7 @@ pub struct End<'a> {
     pub is_adopted: bool,
     /// The next hops of the routes over a hand-made link.
     far_addresses: Vec<IpAddr>,
-    /// The addresses that it is to have.
+    /// The addresses that it is to have. Through a hub, the hub's toward the other side.
     pub addresses: BTreeMap<Family, IpNet>,
     /// Its networks that it offers and the other side accepts, oldest first.
     pub offers: Vec<Offer<'a>>,
@@ -44,6 +68,8 @@ pub struct End<'a> {
     /// What this side is told about the link, and about transit over it.
     pub problems: Vec<Verdict>,
     pub transit_problems: Vec<Verdict>,
+    /// Those of `problems` that are about a rule of `inbound`, each with its position.
+    pub bad_rules: Vec<(usize, Verdict)>,
     /// The overlaps among `problems`, each with its message.
     pub overlaps: Vec<(Overlap, String)>,
 }
@@ -71,8 +97,8 @@ pub struct Offer<'a> {
 }
 
 impl<'a> Link<'a> {
-    pub fn new(ends: [End<'a>; 2], since: Timestamp) -> Self {
-        let mut link = Self { ends, since, stands: false };
+    pub fn new(ends: [End<'a>; 2], since: Timestamp, path: Path) -> Self {
+        let mut link = Self { ends, since, stands: false, path };
         link.each_way(|near, far| {
             // Within a block there is only one other address. A wider mask may span other links.
             let blocks =
@@ -100,11 +126,12 @@ impl<'a> Link<'a> {
 }
 
 impl<'a> End<'a> {
-    pub fn new(routers: &[Router<'_>], router: RouterId, remote: RouterId, terms: &'a Peer) -> Self {
+    pub fn new(routers: &[Router<'_>], router: RouterId, remote: RouterId, consent: &Consent<'a>) -> Self {
         let (own, remote) = (&routers[router], routers[remote].name);
         let listed =
             || own.vpc.spec.vpc_peerings.iter().find(|link| link.remote_vpc.as_deref() == Some(remote));
         let (origin, text) = match own.mark.links.get(remote) {
+            _ if consent.peer.via.is_some() => (Origin::Absent, None),
             Some(marked) => (Origin::Ours, Some(marked)),
             None => listed()
                 .map_or((Origin::Absent, None), |link| (Origin::HandMade, link.local_connect_ip.as_ref())),
@@ -112,10 +139,16 @@ impl<'a> End<'a> {
         let found = text.into_iter().flat_map(|text| ovn::link_addresses(text));
         Self {
             router,
-            terms,
+            terms: consent.peer,
+            quota: consent.quota,
+            admits: None,
+            rule_bytes: None,
+            is_closed: false,
+            tables: Vec::new(),
             found: found.map(|address| (Family::of(address.addr()), address)).collect(),
             origin,
-            is_adopted: origin == Origin::HandMade || own.mark.adopted.contains(remote),
+            is_adopted: origin == Origin::HandMade
+                || (origin == Origin::Ours && own.mark.adopted.contains(remote)),
             far_addresses: Vec::new(),
             addresses: BTreeMap::new(),
             offers: Vec::new(),
@@ -123,6 +156,7 @@ impl<'a> End<'a> {
             transit: BTreeSet::new(),
             problems: Vec::new(),
             transit_problems: Vec::new(),
+            bad_rules: Vec::new(),
             overlaps: Vec::new(),
         }
     }
@@ -157,23 +191,58 @@ pub struct Side<'p, 'a> {
     pub near: &'p End<'a>,
     pub far: &'p End<'a>,
     pub stands: bool,
+    /// The hub that it leads through.
+    pub hub: Option<RouterId>,
 }
 
 /// Routers and links once everything about them is decided.
 pub struct Topology<'p, 'a> {
     pub routers: &'p [Router<'a>],
+    ledgers: &'p [Ledger],
     sides: Vec<BTreeMap<RouterId, Side<'p, 'a>>>,
+    carried: Vec<Vec<Side<'p, 'a>>>,
 }
 
 impl<'p, 'a> Topology<'p, 'a> {
-    pub fn new(routers: &'p [Router<'a>], links: &'p [Link<'a>]) -> Self {
-        let mut sides = vec![BTreeMap::new(); routers.len()];
-        for Link { ends: [low, high], stands, .. } in links {
+    pub fn new(routers: &'p [Router<'a>], ledgers: &'p [Ledger], links: &'p [Link<'a>]) -> Self {
+        let (mut sides, mut carried) =
+            (vec![BTreeMap::new(); routers.len()], vec![Vec::new(); routers.len()]);
+        for Link { ends: [low, high], stands, path, .. } in links {
+            let hub = if let Path::Via(hub) = path { Some(*hub) } else { None };
             for (near, far) in [(low, high), (high, low)] {
-                sides[near.router].insert(far.router, Side { near, far, stands: *stands });
+                let side = Side { near, far, stands: *stands, hub };
+                sides[near.router].insert(far.router, side);
+                if let Some(hub) = hub.filter(|_| *stands && !low.is_closed && !high.is_closed) {
+                    carried[hub].push(side);
+                }
             }
         }
-        Self { routers, sides }
+        Self { routers, ledgers, sides, carried }
+    }
+
+    /// The routers whose writes and statuses are planned.
+    pub fn focus(&self) -> impl Iterator<Item = (RouterId, &'p Router<'a>)> {
+        self.routers.iter().enumerate().filter(|(_, router)| router.is_in_focus)
+    }
+
+    /// Every pair that has consented, from each of its routers.
+    pub fn sides(&self) -> impl Iterator<Item = Side<'p, 'a>> {
+        self.sides.iter().flat_map(BTreeMap::values).copied()
+    }
+
+    /// What a router has left once all that it must hold is in it.
+    pub fn room(&self, router: RouterId) -> Room {
+        self.ledgers[router].room
+    }
+
+    /// The paths through a hub, from each of their spokes.
+    pub fn carried(&self, hub: RouterId) -> impl Iterator<Item = Side<'p, 'a>> {
+        self.carried[hub].iter().copied()
+    }
+
+    /// The gateway that an end lets its peer use.
+    pub fn gateway(&self, host: &End<'_>) -> Option<&'p Gateway> {
+        self.routers[host.router].gateways.get(host.terms.allow_transit.as_ref()?.gateway.as_str())
     }
 
     /// The link between two routers, if both have consented.
@@ -181,13 +250,13 @@ impl<'p, 'a> Topology<'p, 'a> {
         self.sides[near].get(&far).copied()
     }
 
-    /// The links of a router that are to be written, by the name of the other Vpc.
+    /// The links and paths of a router that are to be written, by the name of the other Vpc.
     pub fn standing(&self, router: RouterId) -> impl Iterator<Item = Side<'p, 'a>> + Clone {
         self.sides[router].values().copied().filter(|side| side.stands)
     }
 
-    /// The near router's port on a link.
+    /// The near router's port toward the far one.
     pub fn port(&self, side: Side<'_, '_>) -> String {
-        ovn::port(self.routers[side.near.router].name, self.routers[side.far.router].name)
+        ovn::port(self.routers[side.near.router].name, self.routers[side.hub.unwrap_or(side.far.router)].name)
     }
 }

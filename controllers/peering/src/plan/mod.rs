@@ -6,19 +6,26 @@ mod desired;
 mod gateway;
 mod guards;
 pub(crate) mod guests;
+pub(crate) mod inbound;
 pub(crate) mod interconnect;
 mod isolation;
 mod ledger;
 mod link;
 mod offer;
+mod outbound;
 mod router;
 mod routing;
+mod settled;
+mod siblings;
+pub(crate) mod standing;
 mod status;
+pub(crate) mod steps;
 #[cfg(test)]
 mod tests;
 mod transit;
+mod via;
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use marline_api::{
     foreign::{
@@ -30,8 +37,9 @@ use marline_api::{
 use marline_kit::Verdict;
 
 use self::{
+    consent::{Declaration, Directory},
     guests::RouteBook,
-    link::{Overlap, Topology},
+    link::{Overlap, Path, Topology},
 };
 use crate::Observed;
 
@@ -47,6 +55,10 @@ pub struct Plan {
     /// One for each VpcPeering. It describes the cluster as observed, before the writes above.
     pub reports: Vec<PeeringPlan>,
     pub(crate) guest_routes: RouteBook,
+    /// The Vpcs that it is for.
+    pub(crate) focus: BTreeSet<String>,
+    /// The Vpcs of each link that is not at rest. Unless all of them are in focus, the plan is not to be trusted.
+    pub(crate) unsettled: Vec<Vec<String>>,
 }
 
 /// An object as it is, and as it should be.
@@ -67,6 +79,8 @@ pub struct PeeringPlan {
     pub status: VpcPeeringStatus,
     /// All that is wrong or awaited, of which the status has room for the worst only.
     pub findings: Vec<Finding>,
+    /// The Vpc that it speaks for.
+    pub(crate) vpc: Option<String>,
     pub(crate) overlaps: Vec<(Overlap, String)>,
 }
 
@@ -92,31 +106,58 @@ pub enum About {
     Routes,
     /// `guestRoutes`.
     GuestRoutes,
+    /// `acceptPeers`, or a peer that it chose.
+    AcceptPeers,
+    /// `siblings`.
+    Siblings,
     /// The link to the peer at this position.
     Peer(usize),
+    /// Of the peer at the first position, the rule of `inbound` at the second.
+    Rule(usize, usize),
     /// Transit with the peer at this position.
     Transit(usize),
 }
 
-/// Plans every group of VPCs that was observed.
+/// Plans the VPCs that are in focus.
 pub fn plan(observed: &Observed) -> Plan {
     if let Some(crd) = observed.missing_crd {
         return Plan { reports: status::without_kube_ovn(observed, crd), ..Plan::default() };
     }
+    decide(observed, |declarations, topology, plan| {
+        let mut progress = desired::write_out(topology, observed, plan);
+        guests::route(topology, observed, &mut progress, plan);
+        plan.reports = status::reports(observed, declarations, topology, &progress);
+        plan.unsettled = settled::unsettled(topology, &progress);
+    })
+}
+
+/// Only the part of a plan that says which routes workloads get.
+pub(crate) fn plan_guest_routes(observed: &Observed) -> Plan {
+    decide(observed, |_, topology, plan| plan.unsettled = settled::unsettled(topology, &[]))
+}
+
+fn decide(
+    observed: &Observed,
+    finish: impl FnOnce(&[Declaration<'_>], &Topology<'_, '_>, &mut Plan),
+) -> Plan {
+    let directory = Directory::new(observed);
+    let acceptances = standing::accept(observed, &directory);
     let mut routers = router::routers(observed);
-    let declarations = consent::read(observed, &mut routers);
+    let declarations = consent::read(observed, &directory, &acceptances, &mut routers);
     gateway::resolve(&mut routers);
 
-    let mut links = consent::links(&routers);
+    let mut links = consent::links(&routers, &directory);
     offer::match_offers(&mut links, &routers, observed);
-    let ledgers = admit::admit(&mut links, &routers, observed);
+    let mut paths: Vec<_> = links.extract_if(.., |link| link.path != Path::Direct).collect();
+    let ledgers = admit::admit(&mut links, &mut paths, &routers, observed);
     transit::grant(&mut links, &mut routers, &ledgers);
+    links.append(&mut paths);
+    offer::report_idle(&mut links);
 
-    let topology = Topology::new(&routers, &links);
-    let mut plan = Plan::default();
-    let mut progress = desired::write_out(&topology, observed, &mut plan);
-    guests::route(&topology, observed, &mut progress, &mut plan);
-    plan.reports = status::reports(&declarations, &topology, &progress);
+    let topology = Topology::new(&routers, &ledgers, &links);
+    let guest_routes = RouteBook::new(&topology, observed);
+    let mut plan = Plan { guest_routes, focus: observed.focus.clone(), ..Plan::default() };
+    finish(&declarations, &topology, &mut plan);
     plan
 }
 

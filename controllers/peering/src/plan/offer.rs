@@ -4,7 +4,8 @@ use marline_api::{Cidr, peering::Reason};
 use marline_kit::Verdict;
 
 use super::{
-    link::{End, Link, Offer},
+    inbound,
+    link::{End, Link, Offer, Path},
     router::Router,
 };
 use crate::{
@@ -13,7 +14,7 @@ use crate::{
 };
 
 pub fn match_offers<'a>(links: &mut [Link<'a>], routers: &[Router<'a>], observed: &Observed) {
-    for link in links {
+    for link in links.iter_mut().filter(|link| link.path != Path::Unclear) {
         link.each_way(|near, far| {
             for offer in offered(near, &routers[near.router]) {
                 match refusal(offer.cidr, far, observed) {
@@ -40,13 +41,53 @@ fn offered<'a>(end: &mut End<'a>, router: &Router<'a>) -> Vec<Offer<'a>> {
         };
         names.iter().map(marline_api::ObjectName::as_str).filter_map(find).collect::<Vec<_>>()
     });
-    let networks = router.networks.iter().enumerate();
-    networks
-        .filter(|(position, _)| chosen.as_ref().is_none_or(|chosen| chosen.contains(position)))
-        .flat_map(|(_, network)| {
-            network.cidrs.iter().map(|&cidr| Offer { cidr, subnet: network.name, created: network.created })
-        })
-        .collect()
+    let mut chosen = chosen.unwrap_or_else(|| (0..router.networks.len()).collect());
+    chosen.sort_unstable();
+    chosen.dedup();
+    inbound::resolve(end, router, &chosen);
+
+    let mut offers = Vec::new();
+    for network in chosen.into_iter().map(|position| &router.networks[position]) {
+        if let Some(why) = &network.detached {
+            let message = format!(
+                "subnet {} has no port on this VPC's router, and is withheld from {}, as {why}, or leave it out with subnets",
+                network.name,
+                end.peer()
+            );
+            end.problems.push(Verdict::stalled(Reason::SubnetNotAttached, message));
+        } else {
+            offers.extend(network.cidrs.iter().map(|&cidr| Offer {
+                cidr,
+                subnet: network.name,
+                created: network.created,
+            }));
+        }
+    }
+    offers
+}
+
+/// Tells both sides of a link on which one has only IPv4, and the other only IPv6.
+pub fn report_idle(links: &mut [Link<'_>]) {
+    for link in links.iter_mut().filter(|link| link.stands) {
+        let has_transit = link.ends.iter().any(|end| {
+            !end.transit.is_empty() || end.terms.allow_transit.as_ref().is_some_and(|it| it.to_peers)
+        });
+        link.each_way(|near, far| {
+            let family = |end: &End<'_>| {
+                let first = end.offers.first()?.cidr.family();
+                end.offers.iter().all(|offer| offer.cidr.family() == first).then_some(first)
+            };
+            if let (Some(ours), Some(theirs), false) = (family(near), family(far), has_transit)
+                && ours != theirs
+            {
+                let message = format!(
+                    "this VPC offers only {ours} and {} only {theirs}, so nothing can pass: offer a subnet of the other family",
+                    near.peer()
+                );
+                near.problems.push(Verdict::stalled(Reason::NoCommonFamily, message));
+            }
+        });
+    }
 }
 
 enum Refusal {

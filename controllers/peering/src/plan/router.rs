@@ -1,6 +1,7 @@
 //! One VPC, as the stages of a plan see it.
 
 use std::{
+    cell::OnceCell,
     collections::{BTreeMap, BTreeSet},
     net::IpAddr,
     sync::Arc,
@@ -11,17 +12,20 @@ use kube::ResourceExt;
 use marline_api::{
     Cidr,
     foreign::kube_ovn::{Subnet, Vpc},
+    peering::Siblings,
 };
 use marline_kit::{ShortHash, Verdict};
 
 use super::{consent::Terms, gateway::Gateway};
 use crate::{
     Observed,
-    marks::{self, VpcMark},
+    marks::{self, SubnetMark, VpcMark},
     observe::{indexes::vpc_of, names},
     ovn::{
         self,
-        entries::{By, Entry, Route},
+        entries::{By, Entry, Route, text},
+        expression::Expression,
+        rejected,
     },
 };
 
@@ -33,6 +37,8 @@ pub struct Router<'a> {
     pub name: &'a str,
     pub vpc: &'a Arc<Vpc>,
     pub mark: VpcMark,
+    /// If not, it is known only as far as it bears on its neighbours that are.
+    pub is_in_focus: bool,
     /// Oldest first.
     pub networks: Vec<Network<'a>>,
     /// The routes that the Vpc has now.
@@ -54,6 +60,30 @@ pub struct Network<'a> {
     pub name: &'a str,
     pub cidrs: Vec<Cidr>,
     pub created: Option<Timestamp>,
+    /// Why it has no port on the router.
+    pub detached: Option<String>,
+    /// Other people's `allowSubnets` entries, and their ACLs that allow something.
+    openings: OnceCell<(Vec<Cidr>, Vec<Expression>)>,
+}
+
+impl Network<'_> {
+    pub fn subnet_name(&self) -> &str {
+        text(self.subnet.metadata.name.as_ref())
+    }
+
+    fn openings(&self) -> &(Vec<Cidr>, Vec<Expression>) {
+        self.openings.get_or_init(|| {
+            let (spec, mark) = (&self.subnet.spec, marks::read::<SubnetMark>(&**self.subnet));
+            let allowed = spec.allow_subnets.iter().filter(|entry| !mark.allow.contains(entry.hash()));
+            let acls = spec.acls.iter().filter(|acl| {
+                text(acl.action.as_ref()).starts_with("allow") && !mark.acls.contains(acl.hash())
+            });
+            (
+                allowed.filter_map(|entry| entry.parse().ok()).map(Cidr::around).collect(),
+                acls.map(|acl| Expression::parse(text(acl.matches.as_ref()))).collect(),
+            )
+        })
+    }
 }
 
 pub struct PresentRoute {
@@ -62,15 +92,21 @@ pub struct PresentRoute {
 }
 
 pub fn routers(observed: &Observed) -> Vec<Router<'_>> {
-    let mut networks = BTreeMap::<_, Vec<_>>::new();
+    let mut subnets = BTreeMap::<_, Vec<_>>::new();
     for subnet in observed.subnets.values() {
-        let created = subnet.creation_timestamp().map(|time| time.0);
-        let network =
-            Network { subnet, name: names::subnet_name(subnet), cidrs: ovn::cidrs(subnet), created };
-        networks.entry(vpc_of(subnet)).or_default().push(network);
+        subnets.entry(vpc_of(subnet)).or_default().push(subnet);
     }
     let routers = observed.vpcs.iter().map(|(name, vpc)| {
-        let mut networks = networks.remove(name.as_str()).unwrap_or_default();
+        let subnets = subnets.remove(name.as_str()).unwrap_or_default();
+        let networks = subnets.iter().map(|&subnet| Network {
+            subnet,
+            name: names::subnet_name(subnet),
+            cidrs: ovn::cidrs(subnet),
+            created: subnet.creation_timestamp().map(|time| time.0),
+            detached: rejected::detached(subnet, vpc, subnets.iter().copied()),
+            openings: OnceCell::new(),
+        });
+        let mut networks: Vec<_> = networks.collect();
         networks.sort_by_key(|network| network.created);
         let mut present = BTreeMap::<_, Vec<_>>::new();
         for entry in &vpc.spec.static_routes {
@@ -82,6 +118,7 @@ pub fn routers(observed: &Observed) -> Vec<Router<'_>> {
             name,
             vpc,
             mark: marks::read(&**vpc),
+            is_in_focus: observed.focus.contains(name),
             networks,
             present,
             terms: None,
@@ -94,7 +131,7 @@ pub fn routers(observed: &Observed) -> Vec<Router<'_>> {
     routers.collect()
 }
 
-impl Router<'_> {
+impl<'a> Router<'a> {
     /// The networks of all its subnets.
     pub fn cidrs(&self) -> impl Iterator<Item = &Cidr> + Clone {
         self.networks.iter().flat_map(|network| &network.cidrs)
@@ -130,14 +167,48 @@ impl Router<'_> {
         })
     }
 
-    /// Whether `routes`, a gateway, or transit through a peer other than `except` asks for a destination.
-    pub fn declares_route(&self, destination: Cidr, except: RouterId) -> bool {
-        let Some(terms) = &self.terms else { return false };
-        let others = terms.peers.iter().filter(|(peer, _)| **peer != except);
-        let transit = others.flat_map(|(_, said)| said.value.transit_to.iter().flatten());
+    /// The destinations that `routes`, a gateway, or transit through a peer other than `except` ask for.
+    pub fn declared_routes(&self, except: RouterId) -> impl Iterator<Item = Cidr> {
+        let others =
+            self.terms.iter().flat_map(|terms| &terms.peers).filter(move |(peer, _)| **peer != except);
+        let transit = others.flat_map(|(_, consent)| consent.peer.transit_to.iter().flatten());
         let local = self.gateways.values().flat_map(|gateway| &gateway.wanted);
-        let plain = terms.routes.iter().flat_map(|said| said.value).map(|route| &route.cidr);
-        transit.chain(local).chain(plain).any(|declared| *declared == destination)
+        let plain = self.terms.iter().flat_map(|terms| &terms.routes).flat_map(|said| said.value);
+        transit.chain(local).chain(plain.map(|route| &route.cidr)).copied()
+    }
+
+    /// The destinations of other people's routes.
+    pub fn foreign_routes(&self) -> impl Iterator<Item = Cidr> {
+        let theirs = self.present.iter().filter(|((by, _), routes)| {
+            *by == By::Destination && routes.iter().any(|route| !self.mark.routes.contains(route.hash))
+        });
+        theirs.map(|((_, cidr), _)| *cidr)
+    }
+
+    /// The route tables that some of its networks use in place of the main one.
+    pub fn tables<'c>(&self, cidrs: impl Iterator<Item = &'c Cidr>) -> BTreeSet<&'a str> {
+        let cidrs: Vec<_> = cidrs.collect();
+        let tabled = self.networks.iter().filter(|network| !network.subnet.spec.route_table.is_empty());
+        let used = tabled.filter(|network| cidrs.iter().any(|cidr| network.cidrs.contains(cidr)));
+        used.map(|network| network.subnet.spec.route_table.as_str()).collect()
+    }
+
+    pub fn is_isolated(&self) -> bool {
+        self.terms.iter().flat_map(|terms| &terms.siblings).any(|said| *said.value == Siblings::Isolated)
+    }
+
+    /// Whether one of its networks may talk with another network, without any entry of ours.
+    pub fn lets_through(&self, own: Cidr, other: Cidr) -> bool {
+        let Some(network) = self.networks.iter().find(|network| network.cidrs.contains(&own)) else {
+            return false;
+        };
+        let (allowed, acls) = network.openings();
+        let may_hold =
+            |acl: &Expression| [[own, other], [other, own]].iter().any(|way| acl.may_hold(*way, &|_| true));
+        own.family() == other.family()
+            && (!network.subnet.spec.private
+                || allowed.iter().any(|it| it.overlaps(other))
+                || acls.iter().any(may_hold))
     }
 
     fn routes_like(&self, route: Route) -> impl Iterator<Item = &PresentRoute> {

@@ -1,18 +1,22 @@
 //! The first layer: a Vpc's links and static routes.
 
-use marline_api::foreign::kube_ovn::{LinkEnd, StaticRoute};
+use marline_api::{
+    foreign::kube_ovn::{LinkEnd, StaticRoute},
+    peering::Reason,
+};
+use marline_kit::Verdict;
 
 use super::{
-    desired::Wanted,
+    desired::{Progress, Wanted},
     gateway::Hop,
     link::{Side, Topology},
-    router::RouterId,
+    router::{Router, RouterId},
 };
-use crate::ovn::entries::{By, Route};
+use crate::ovn::entries::{By, Entry, Route};
 
 pub fn links(topology: &Topology<'_, '_>, id: RouterId) -> Wanted<LinkEnd> {
     let mut wanted = Wanted::default();
-    for Side { near, far, .. } in topology.standing(id) {
+    for Side { near, far, .. } in topology.standing(id).filter(|side| side.hub.is_none()) {
         let remote_vpc = Some(topology.routers[far.router].name.into());
         let entry = LinkEnd { remote_vpc, local_connect_ip: Some(near.connect_ip()), ..LinkEnd::default() };
         wanted.add(Some(far.router), [entry]);
@@ -20,7 +24,7 @@ pub fn links(topology: &Topology<'_, '_>, id: RouterId) -> Wanted<LinkEnd> {
     wanted
 }
 
-pub fn routes(topology: &Topology<'_, '_>, id: RouterId) -> Wanted<StaticRoute> {
+pub fn routes(topology: &Topology<'_, '_>, id: RouterId, progress: &mut Progress) -> Wanted<StaticRoute> {
     let router = &topology.routers[id];
     let mut wanted = Wanted::default();
     for side @ Side { near, far, .. } in topology.standing(id) {
@@ -36,10 +40,39 @@ pub fn routes(topology: &Topology<'_, '_>, id: RouterId) -> Wanted<StaticRoute> 
         });
         let into_the_gateway =
             into_the_gateway.filter(|route| router.foreign_rival(*route, |_| false).is_none());
-        wanted.add(Some(far.router), over_the_link.chain(into_the_gateway).map(Route::entry));
+        wanted.add(Some(far.router), over_the_link.clone().chain(into_the_gateway).map(Route::entry));
+        for table in &near.tables {
+            wanted.add(
+                Some(far.router),
+                over_the_link.clone().filter_map(|it| repeat(router, it, table, progress)),
+            );
+        }
     }
     wanted.add(None, router.local_routes.iter().map(|route| route.entry()));
+    for gateway in router.gateways.values() {
+        let hop =
+            |cidr: &marline_api::Cidr| Some(Route::to(*cidr, gateway.hops.get(&cidr.family())?.address));
+        for table in router.tables(gateway.clients.iter()) {
+            wanted
+                .add(None, gateway.granted.iter().filter_map(|it| repeat(router, hop(it)?, table, progress)));
+        }
+    }
     wanted
+}
+
+/// A route in another table, unless someone else has one for that destination there.
+fn repeat(router: &Router<'_>, route: Route, table: &str, progress: &mut Progress) -> Option<StaticRoute> {
+    let mut entries =
+        router.vpc.spec.static_routes.iter().filter(|entry| entry.route_table.as_deref() == Some(table));
+    let rival = entries.find_map(|entry| {
+        let other = Route::read_in(entry, table).filter(|it| (it.by, it.cidr) == (route.by, route.cidr))?;
+        (other.via != route.via && !router.mark.routes.contains(entry.hash())).then_some(other.via)
+    });
+    let Some(via) = rival else { return Some(route.entry_in(table)) };
+    let message =
+        format!("route table {table} sends {} to {via}: remove that route, unless it is meant", route.cidr);
+    progress.obstructions.push(Verdict::waiting(Reason::ForeignPolicy, message));
+    None
 }
 
 /// The near side's gateway addresses that the far side's transit goes through.
@@ -47,9 +80,6 @@ pub fn transit_hops<'p>(
     topology: &Topology<'p, '_>,
     Side { near, far, .. }: Side<'p, '_>,
 ) -> impl Iterator<Item = Hop> {
-    let gateways = &topology.routers[near.router].gateways;
-    let gateway =
-        near.terms.allow_transit.as_ref().and_then(|allowed| gateways.get(allowed.gateway.as_str()));
-    let hops = gateway.into_iter().flat_map(|gateway| gateway.hops.values().copied());
+    let hops = topology.gateway(near).into_iter().flat_map(|gateway| gateway.hops.values().copied());
     hops.filter(|hop| far.transit.iter().any(|destination| destination.family() == hop.network.family()))
 }

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     Cluster,
-    observe::PodMeta,
-    ovn::attachment::{self, Annotations},
+    observe::{PodMeta, indexes::attachments},
+    ovn::attachment::{self, DefaultRoute},
     plan::guests::{GuestRoute, RouteBook, routes_in},
 };
 
@@ -34,24 +34,29 @@ impl Guests<'_> {
         sender: IpAddr,
         to: IpAddr,
     ) {
-        let provider = &switch.subnet.spec.provider;
-        if attachment::is_primary(provider) {
+        let pod = self.pods.iter().find(|pod| has_address(pod, switch, sender));
+        let networks = attachment::networks_of(&switch.subnet);
+        let interface =
+            pod.and_then(|pod| attachments(pod).into_iter().find(|it| networks.contains(&it.network)));
+        let provider = interface.as_ref().map_or(&switch.subnet.spec.provider, |it| &it.provider);
+        if interface.is_none() && attachment::is_primary(provider) {
             return journal.pass(LAYER, || {
                 format!("{} is its pods' first network, with their default route", switch.title)
             });
         }
-        let pod = self.pods.iter().find(|pod| attachment::has_address(pod.annotations(), provider, sender));
+        // Of a pod that is not known, only the routes that the declarations call for are judged.
+        let default_route = interface.as_ref().map_or(DefaultRoute::Nowhere, |it| it.default_route);
         let workload = pod.map_or_else(|| router.title.clone(), Key::of);
-        let page =
-            self.book.page(provider, &workload, pod.map_or(&Annotations::new(), ResourceExt::annotations));
+        let page = self.book.page(&switch.subnet.name_any(), workload.namespace.as_ref());
         let namespace =
             workload.namespace.as_ref().and_then(|name| self.cluster.namespaces.get(&Key::cluster(name)));
         let inherited = namespace.and_then(|namespace| routes_in(namespace.annotations(), provider).ok());
-        let given =
-            page.filter(|page| page.settings.pods).map(|page| page.routes(&inherited.unwrap_or_default()));
+        let given = page
+            .filter(|page| page.settings.pods)
+            .map(|page| page.routes(default_route, &inherited.unwrap_or_default()));
 
         let (who, table) = match (pod, &given) {
-            (Some(pod), _) if attachment::is_default_route(pod.annotations(), provider) => {
+            (Some(_), _) if default_route == DefaultRoute::Here => {
                 return journal.pass(LAYER, || format!("pod {workload} has its default route here"));
             }
             (Some(pod), _) => {
@@ -76,11 +81,11 @@ impl Guests<'_> {
                 journal.stop::<()>(LAYER, || {
                     let fix = if given.is_some_and(|given| best(&given, to).is_some()) {
                         format!("restart {who}: a new one is given that route")
-                    } else if page.is_some_and(|page| page.lacks_a_way_out(&[])) {
-                        format!("set guestRoutes.defaultRoute for {}, or name the destination in transitTo", router.title)
+                    } else if let Some(fix) = page.and_then(|page| page.way_out(default_route, &[])) {
+                        format!("for {}, {fix}", router.title)
                     } else {
                         let via = switch.gateway(sender).map(|via| via.to_string()).unwrap_or_default();
-                        let cidr = router.routes.iter().map(|route| route.cidr).find(|cidr| cidr.contains(to));
+                        let cidr = router.table("").and_then(|table| Some(table.by_destination.at(to).next()?.0));
                         let cidr = cidr.or_else(|| router.switch_at(to)?.cidr_at(to)).unwrap_or(Cidr::around(to.into()));
                         let key = attachment::routes_key(provider);
                         format!(r#"add {{"dst": "{cidr}", "gw": "{via}"}} to the workload's annotation {key}, and restart it"#)
@@ -90,6 +95,17 @@ impl Guests<'_> {
             }
         }
     }
+}
+
+/// Whether a pod has this address on a subnet.
+pub fn has_address(pod: &PodMeta, switch: &Switch, address: IpAddr) -> bool {
+    let networks = attachment::networks_of(&switch.subnet);
+    let interfaces =
+        attachments(pod).into_iter().filter(|it| networks.contains(&it.network)).map(|it| it.provider);
+    let own = Some(switch.subnet.spec.provider.clone()).filter(|provider| !attachment::is_primary(provider));
+    interfaces
+        .chain(own)
+        .any(|provider| attachment::addresses(pod.annotations(), &provider).any(|it| it == address))
 }
 
 fn best(routes: &[GuestRoute], to: IpAddr) -> Option<(Cidr, IpAddr)> {

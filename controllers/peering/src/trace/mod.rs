@@ -5,50 +5,30 @@
 //! edit that opens it is one to a declaration.
 
 mod advice;
-mod expression;
 mod guest;
 mod journal;
 mod network;
-mod probes;
 mod reach;
 mod walk;
 
 use std::net::IpAddr;
 
 use kube::ResourceExt;
-use marline_api::Family;
+use marline_api::{Family, peering::VpcPeering};
 use marline_kit::Key;
 use serde::Serialize;
 
 pub(crate) use self::network::Router;
-use self::{guest::Guests, journal::Journal, walk::Walk};
+use self::{guest::Guests, walk::Walk};
 pub use self::{
     network::Network,
-    reach::{Connection, Place, Reach, Way},
+    reach::{Answer, Author, Connection, NoSuchPlace, Place, Query, Reach, Selection, Span, Unjudged, Way},
 };
-use crate::{Cluster, Seed, observe::PodMeta, plan};
-
-/// The first packet of a connection.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Packet {
-    /// Its sender.
-    pub source: IpAddr,
-    /// Its receiver.
-    pub destination: IpAddr,
-    /// What it carries.
-    pub payload: Payload,
-}
-
-/// What a packet carries.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Payload {
-    /// An ICMP echo.
-    Ping,
-    /// TCP to this port.
-    Tcp(u16),
-    /// UDP to this port.
-    Udp(u16),
-}
+pub use crate::ovn::{
+    expression::Packet,
+    flow::{Payload, Services},
+};
+use crate::{Cluster, Seed, observe::PodMeta, plan::plan_guest_routes};
 
 /// Something that a packet must pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::Display)]
@@ -107,12 +87,18 @@ pub struct Step {
 }
 
 /// A packet's way and its reply's.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Trace {
     /// In order. A missing guest route does not end them, so that what lies behind it shows too.
     pub steps: Vec<Step>,
     /// Where OVN delivers the packet, if it does.
     pub arrival: Option<String>,
+    /// The gateway that must pass it on for that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub through: Option<String>,
+    /// The VpcPeerings as the fix would have them, if they alone open the way.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub edits: Vec<VpcPeering>,
 }
 
 impl Trace {
@@ -146,24 +132,50 @@ pub fn trace(cluster: &Cluster, pods: &[PodMeta], vpc: &Key, packet: Packet) -> 
     let network = Network::of(cluster);
     let named = cluster.vpc(vpc).map_or_else(|| vpc.to_string(), |found| found.name_any());
     let router = network.routers.get(&named).ok_or_else(|| TraceError::NoVpc(vpc.clone()))?;
-    let start = router.switch_at(packet.source).ok_or_else(|| {
+    let start = router.subnet_at(packet.source).ok_or_else(|| {
         let cidrs: Vec<_> =
             router.switches.iter().flat_map(|it| &it.cidrs).map(ToString::to_string).collect();
         let subnets = if cidrs.is_empty() { "none".into() } else { cidrs.join(", ") };
         TraceError::NoSubnet { address: packet.source, vpc: vpc.clone(), subnets }
     })?;
 
-    let planned = plan(&cluster.observe_network(cluster.seeds().into_iter().chain([Seed::Vpc(named)])));
-    let guests = Guests { cluster, pods, book: &planned.guest_routes };
-    let mut walk = Walk::new(&network, packet, Journal::kept(), Some(&guests));
-    let arrival = walk.there_and_back(router, start).0.map(|arrival| arrival.to_string());
-    let mut steps = walk.journal.into_steps();
-
-    let advice = advice::edit(cluster, &network, &planned.reports, (router, start), packet.destination);
-    for step in &mut steps {
-        if let (Outcome::Dropped { fix }, Some(advice)) = (&mut step.outcome, &advice) {
-            fix.clone_from(advice);
+    let mut trace =
+        follow(cluster, &network, pods, &named, packet).ok_or_else(|| TraceError::NoVpc(vpc.clone()))?;
+    if let Some(advice) =
+        trace.first_drop().and_then(|_| advice::advise(cluster, &network, (router, start), packet))
+    {
+        let has_pod =
+            trace.steps.iter().any(|step| step.layer == Layer::GuestRoute && step.outcome != Outcome::Passed)
+                && !advice.edits.is_empty()
+                && pods.iter().any(|pod| guest::has_address(pod, start, packet.source));
+        let words = if has_pod { advice.words + "; then restart the pod" } else { advice.words };
+        for step in &mut trace.steps {
+            if let Outcome::Dropped { fix } = &mut step.outcome {
+                fix.clone_from(&words);
+            }
         }
+        trace.edits = advice.edits;
     }
-    Ok(Trace { steps, arrival })
+    Ok(trace)
+}
+
+/// The steps alone, each with the fix of its own layer.
+fn follow(
+    cluster: &Cluster,
+    network: &Network,
+    pods: &[PodMeta],
+    vpc: &str,
+    packet: Packet,
+) -> Option<Trace> {
+    let router = network.routers.get(vpc)?;
+    let planned = plan_guest_routes(
+        &cluster.observe_network(cluster.seeds().into_iter().chain([Seed::Vpc(vpc.into())])),
+    );
+    let guests = Guests { cluster, pods, book: &planned.guest_routes };
+    let mut walk = Walk::of_packet(network, packet, &guests);
+    let arrival =
+        walk.there_and_back(router, router.subnet_at(packet.source)?).0.map(|arrival| arrival.to_string());
+    let through =
+        walk.through.map(|(hub, switch, address)| walk::Arrival::Gateway(hub, switch, address).to_string());
+    Some(Trace { steps: walk.journal.into_steps(), arrival, through, edits: Vec::new() })
 }

@@ -4,29 +4,25 @@ use kube::ResourceExt;
 use marline_kit::Key;
 
 use crate::{
-    Cluster, Seed,
-    observe::{PodMeta, indexes::pod_providers},
-    ovn::attachment::{Annotations, routes_key},
-    plan,
-    plan::guests::{give_routes, routes_in},
+    Cluster,
+    observe::{PodMeta, indexes::attachments},
+    ovn::attachment::{self, Annotations, Attachment, DefaultRoute, routes_key},
+    plan::guests::{RouteBook, give_routes, routes_in},
 };
 
 /// Past this the API server would refuse the pod, although the webhook fails open.
 const ANNOTATION_LIMIT: usize = 256 << 10;
 
 /// The pod's annotations with routes added, and what its creator should be told.
-pub fn with_routes(cluster: &Cluster, pod: &PodMeta) -> (Annotations, Vec<String>) {
-    let providers = pod_providers(pod);
-    let book = plan(&cluster.observe_network(providers.iter().cloned().map(Seed::Network))).guest_routes;
+pub fn with_routes(cluster: &Cluster, book: &RouteBook, pod: &PodMeta) -> (Annotations, Vec<String>) {
     let namespace = cluster.namespaces.get(&Key::cluster(&pod.namespace().unwrap_or_default()));
 
     let (mut annotations, mut warnings) = (pod.annotations().clone(), Vec::new());
-    for provider in &providers {
-        let Some(page) =
-            book.page(provider, &Key::of(pod), pod.annotations()).filter(|page| page.settings.pods)
-        else {
-            continue;
-        };
+    for Attachment { provider, network, default_route, .. } in &attachments(pod) {
+        // A first interface with the default route reaches everything as it is.
+        let needs_routes = !attachment::is_primary(provider) || *default_route != DefaultRoute::Here;
+        let page = book.page(network, pod.metadata.namespace.as_ref());
+        let Some(page) = page.filter(|page| page.settings.pods && needs_routes) else { continue };
         let mut complain = |whose: &str, error: serde_json::Error| {
             warnings.push(format!(
                 "the {whose} annotation {} is not a JSON list of routes: {error}",
@@ -36,9 +32,8 @@ pub fn with_routes(cluster: &Cluster, pod: &PodMeta) -> (Annotations, Vec<String
         let inherited = namespace.as_ref().map(|namespace| routes_in(namespace.annotations(), provider));
         let inherited =
             inherited.and_then(|routes| routes.map_err(|error| complain("namespace's", error)).ok());
-        if let Err(error) =
-            give_routes(&mut annotations, provider, &page.routes(&inherited.unwrap_or_default()))
-        {
+        let routes = page.routes(*default_route, &inherited.unwrap_or_default());
+        if let Err(error) = give_routes(&mut annotations, provider, &routes) {
             complain("pod's", error);
         }
     }

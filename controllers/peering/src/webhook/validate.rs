@@ -10,8 +10,9 @@ use marline_api::{
 use marline_kit::{Key, Standing, Verdict};
 
 use crate::{
-    Cluster, Observed, Seed,
-    observe::{indexes::vpc_of, names},
+    Cluster, Observed, Plan, Seed,
+    controller::watches::of_declaration,
+    observe::{indexes::vpc_of, names, until_whole},
     ovn, plan,
 };
 
@@ -23,14 +24,19 @@ pub enum Judgement {
 
 /// Denies a change that itself adds an overlap. An overlap that is there already never blocks a repair.
 pub fn peering(cluster: &Cluster, peering: VpcPeering) -> Judgement {
-    let peers = peering.spec.peers.iter().map(names::named);
-    let before = cluster.observe_network(peers.chain([names::declared(&peering)]).map(Seed::Name));
-    let (key, mut after) = (Key::of(&peering), before.clone());
-    after.peerings.insert(key.clone(), Arc::new(peering));
+    let (key, peering) = (Key::of(&peering), Arc::new(peering));
+    let mut seeds = of_declaration(cluster.peerings.get(&key).as_deref(), Some(&peering));
+    seeds.push(Seed::Name(names::declared(&peering)));
+    let [before, after] = with_and_without(cluster, &seeds, |observed| {
+        observed.peerings.insert(key.clone(), peering.clone());
+        observed.reported.insert(key.clone());
+        let namespace = key.namespace.as_deref().and_then(|name| cluster.namespaces.get(&Key::cluster(name)));
+        observed.namespaces.extend(namespace.map(|namespace| (namespace.name_any(), namespace)));
+    });
 
-    let known = plan(&before).reports.into_iter().flat_map(|report| report.overlaps);
+    let known = before.reports.into_iter().flat_map(|report| report.overlaps);
     let known: HashSet<_> = known.map(|(overlap, _)| overlap).collect();
-    let ours = plan(&after).reports.into_iter().find(|report| Key::of(&*report.peering) == key);
+    let ours = after.reports.into_iter().find(|report| Key::of(&*report.peering) == key);
     let (overlaps, findings) = ours.map(|report| (report.overlaps, report.findings)).unwrap_or_default();
     match overlaps.into_iter().find(|(overlap, _)| !known.contains(overlap)) {
         Some((_, message)) => Judgement::Deny(message),
@@ -47,22 +53,31 @@ pub fn subnet(cluster: &Cluster, subnet: Subnet, old: Option<&Subnet>) -> Judgem
     if let Some(refusal) = cluster.settings.refusal_of(&subnet) {
         return Judgement::Deny(format!("spec.cidrBlock: {refusal}"));
     }
-    let vpc = vpc_of(&subnet).to_owned();
-    let before = cluster.observe_network([Seed::Vpc(vpc.clone())]);
-    let mut after = before.clone();
-    after.subnets.insert(subnet.name_any(), Arc::new(subnet));
+    let (vpc, subnet) = (vpc_of(&subnet).to_owned(), Arc::new(subnet));
+    let [before, after] = with_and_without(cluster, &[Seed::Vpc(vpc.clone())], |observed| {
+        observed.subnets.insert(subnet.name_any(), subnet.clone());
+    });
 
-    let own_names = before.vpcs.get(&vpc).map(|vpc| names::aliases(vpc, &cluster.settings.vpc_name_prefix));
-    let speaks_for_it =
-        |peering: &VpcPeering| own_names.iter().flatten().any(|name| *name == names::declared(peering));
-    let known = findings(&before, speaks_for_it);
-    let new = findings(&after, speaks_for_it).into_iter().filter(|finding| !known.contains(finding));
-    Judgement::Allow { warnings: warnings(new) }
+    let findings = |plan: Plan| {
+        let reports = plan.reports.into_iter().filter(|report| report.vpc.as_ref() == Some(&vpc));
+        reports.flat_map(|report| report.findings).map(|finding| finding.verdict)
+    };
+    let known: Vec<_> = findings(before).collect();
+    Judgement::Allow { warnings: warnings(findings(after).filter(|finding| !known.contains(finding))) }
 }
 
-fn findings(observed: &Observed, concerns: impl Fn(&VpcPeering) -> bool) -> Vec<Verdict> {
-    let reports = plan(observed).reports.into_iter().filter(|report| concerns(&report.peering));
-    reports.flat_map(|report| report.findings).map(|finding| finding.verdict).collect()
+/// The plan before a change, and the one after it.
+fn with_and_without(cluster: &Cluster, seeds: &[Seed], change: impl Fn(&mut Observed)) -> [Plan; 2] {
+    [false, true].map(|is_made| {
+        let observe = |seeds: &[Seed]| {
+            let mut observed = cluster.observe_network(seeds.iter().cloned());
+            if is_made {
+                change(&mut observed);
+            }
+            observed
+        };
+        until_whole(seeds.to_vec(), observe, plan)
+    })
 }
 
 /// Waiting is normal at apply, as the other side may be the next document; only real trouble is a warning.

@@ -1,4 +1,4 @@
-//! Peering at scale: convergence against a bare client, the cost of one change, and the largest hub.
+//! Peering at scale and under churn. This part: convergence against a bare client, and the largest hub.
 
 use std::{
     collections::HashSet,
@@ -13,73 +13,71 @@ use kube::{
     runtime::{WatchStreamExt, wait::await_condition, watcher},
 };
 use marline_api::peering::VpcPeering;
-use serde_json::json;
 
-use self::topology::{Star, TENANT, create, peer, peering};
+use self::topology::{Group, Star, TENANT, create};
 use crate::{
-    rig::{Cluster, KubeOvn, Operator, Upstream, eventually},
+    rig::{Cluster, Operator, eventually},
     tools::Tool,
 };
 
+mod churn;
+mod commands;
+mod group;
 mod replay;
 mod topology;
 
-pub const TOOLS: &[Tool] = &[Tool::Kubernetes];
+pub const TOOLS: &[Tool] = &[Tool::Kubernetes, Tool::Ovn];
 
-const CHANGES: u32 = 200;
+const PARTS: [&str; 5] = ["convergence", "hub", "group", "commands", "churn"];
+const RUNS: usize = 5;
+const LINKS: Group = Group { hubs: 4, spokes: 250 };
 const MIB: u64 = 1 << 20;
 
-pub async fn run() -> Result<()> {
-    let (cluster, kube_ovn, objects) = four_hubs(250).await?;
-    let started = Instant::now();
-    let (operator, ()) = tokio::try_join!(start(&cluster), all_ready(&cluster, objects))?;
-    let converged = started.elapsed();
-    kube_ovn.ensure_no_refusals().await?;
-    let (peak, cpu) = (operator.process().peak_rss()? / MIB, operator.process().cpu_time()?);
-    let made = operator.metric("marline_writes_total", &[]).await?;
-    let writes = replay::record(&cluster).await?;
-    let beside_many = one_change(&cluster, &operator).await?;
-    drop((operator, kube_ovn, cluster));
-
-    let (cluster, kube_ovn, objects) = four_hubs(250).await?;
-    let (count, started) = (writes.len(), Instant::now());
-    tokio::try_join!(replay::replay(&cluster, writes), all_ready(&cluster, objects))?;
-    let bare = started.elapsed();
-    drop((kube_ovn, cluster));
-
-    let (cluster, kube_ovn, objects) = four_hubs(25).await?;
-    let (operator, ()) = tokio::try_join!(start(&cluster), all_ready(&cluster, objects))?;
-    let beside_few = one_change(&cluster, &operator).await?;
-    let size = largest_hub(&cluster, objects + 2).await?;
-    kube_ovn.ensure_no_refusals().await?;
-
-    let convergence = converged.div_duration_f64(bare);
-    let cost = beside_many.cpu.div_duration_f64(beside_few.cpu);
-    println!("1,000 links, from the operator's start to every object Ready");
-    println!(
-        "  operator     {converged:>8.2?}  {made} writes, {cpu:.2?} of CPU, peak {peak} MiB (target: under 80)"
-    );
-    println!("  bare client  {bare:>8.2?}  {count} writes");
-    println!("  ratio        {convergence:>8.2}  (target: at most 1.5)");
-    println!("One change to a pair of VPCs, mean of {CHANGES}");
-    for (links, Cost { cpu, latency }) in [("100", beside_few), ("1,000", beside_many)] {
-        println!("  beside {links:>5} links  {cpu:>8.2?} of CPU, {latency:.2?} from apply to Ready");
+/// Runs the parts that are named, or all.
+pub async fn run(args: Vec<String>) -> Result<()> {
+    ensure!(args.iter().all(|it| PARTS.contains(&it.as_str())), "choose from {}", PARTS.join(", "));
+    let mut missed = Vec::new();
+    for part in PARTS.into_iter().filter(|part| args.is_empty() || args.iter().any(|it| it == part)) {
+        let outcome = match part {
+            "convergence" => Box::pin(convergence()).await,
+            "hub" => Box::pin(largest_hub()).await,
+            "group" => group::run().await,
+            "commands" => commands::run(),
+            _ => Box::pin(churn::run()).await,
+        };
+        missed.extend(outcome.err().map(|error| format!("{part}: {error:#}")));
     }
-    println!("  ratio of CPU        {cost:>8.2}  (target: at most 1.5)");
-    println!("A hub with 256 transit peers of two subnets each is stored in {} kB", size / 1000);
-    ensure!(convergence <= 1.5 && cost <= 1.5 && peak < 80, "a target was missed");
+    ensure!(missed.is_empty(), "{}", missed.join("\n"));
     Ok(())
 }
 
-async fn four_hubs(spokes: usize) -> Result<(Cluster, KubeOvn, usize)> {
-    // The spokes use all of 10.0.0.0/8, and a Service network there would not be accepted.
-    let cluster = Cluster::builder().api_server_arg("--service-cluster-ip-range=192.168.0.0/16");
-    let cluster = cluster.upstream(Upstream::KubeOvn).start().await?;
-    cluster.operator_kubeconfig().await?;
-    let stars = ["a", "b", "c", "d"].map(|hub| Star { hub, spokes, subnets_each: 1, transit: false });
-    let objects = create(&cluster, &stars).await?;
-    let kube_ovn = KubeOvn::status_only(&cluster).await?;
-    Ok((cluster, kube_ovn, objects))
+async fn convergence() -> Result<()> {
+    println!("1,000 links, from the operator's start to every object Ready");
+    println!("  operator  writes      CPU  peak, MiB  bare client  writes  ratio");
+    let mut is_met = true;
+    for _ in 0..RUNS {
+        let (cluster, kube_ovn, objects) = LINKS.start().await?;
+        let started = Instant::now();
+        let (operator, ()) = tokio::try_join!(start(&cluster), all_ready(&cluster, objects))?;
+        let converged = started.elapsed();
+        kube_ovn.ensure_no_refusals().await?;
+        let (peak, cpu) = (operator.process().peak_rss()? / MIB, operator.process().cpu_time()?);
+        let made = operator.metric("marline_writes_total", &[]).await?;
+        let writes = replay::record(&cluster).await?;
+        drop((operator, kube_ovn, cluster));
+
+        let (cluster, _kube_ovn, objects) = LINKS.start().await?;
+        let (count, started) = (writes.iter().map(Vec::len).sum::<usize>(), Instant::now());
+        tokio::try_join!(replay::replay(&cluster, writes), all_ready(&cluster, objects))?;
+        let bare = started.elapsed();
+        let ratio = converged.div_duration_f64(bare);
+        println!(
+            "  {converged:>8.2?}  {made:>6}  {cpu:>7.2?}  {peak:>9}  {bare:>11.2?}  {count:>6}  {ratio:>5.2}"
+        );
+        is_met &= ratio <= 1.25 && peak < 80;
+    }
+    ensure!(is_met, "missed: within 1.25x the bare client and under 80 MiB, in every run");
+    Ok(())
 }
 
 async fn start(cluster: &Cluster) -> Result<Operator> {
@@ -114,46 +112,25 @@ async fn all_ready(cluster: &Cluster, objects: usize) -> Result<()> {
     tokio::time::timeout(Duration::from_mins(5), wait).await.context("waiting for every VpcPeering")?
 }
 
-#[derive(Clone, Copy)]
-struct Cost {
-    cpu: Duration,
-    latency: Duration,
+async fn wait_for(cluster: &Cluster, name: &str) -> Result<()> {
+    let ready = await_condition(cluster.namespaced(TENANT), name, |one: Option<&VpcPeering>| {
+        one.is_some_and(is_ready)
+    });
+    Ok(tokio::time::timeout(Duration::from_mins(1), ready).await?.map(drop)?)
 }
 
-/// Has a spoke offer one or the other of its subnets, which changes both Vpcs, three Subnets and two statuses.
-async fn one_change(cluster: &Cluster, operator: &Operator) -> Result<Cost> {
-    create(cluster, &[Star { hub: "pair", spokes: 1, subnets_each: 2, transit: false }]).await?;
-    let ready = || {
-        await_condition(cluster.namespaced(TENANT), "pairs0", |one: Option<&VpcPeering>| {
-            one.is_some_and(is_ready)
-        })
-    };
-    tokio::time::timeout(Duration::from_mins(1), ready()).await??;
-
-    let (cpu, started) = (operator.process().cpu_time()?, Instant::now());
-    for change in 0..CHANGES {
-        let mut hub = peer("pair");
-        hub["subnets"] = json!([format!("pairs0n{}", change % 2)]);
-        cluster.apply_object(&peering("pairs0", &json!({ "vpcName": "pairs0", "peers": [hub] }))).await?;
-        tokio::time::timeout(Duration::from_mins(1), ready()).await??;
-    }
-    Ok(Cost {
-        cpu: operator.process().cpu_time()?.saturating_sub(cpu) / CHANGES,
-        latency: started.elapsed() / CHANGES,
-    })
-}
-
-/// The size of the hub's Vpc as the API server returns it.
-async fn largest_hub(cluster: &Cluster, others: usize) -> Result<usize> {
+async fn largest_hub() -> Result<()> {
+    let (cluster, kube_ovn, _) = Group { hubs: 0, spokes: 0 }.start().await?;
     let objects =
-        create(cluster, &[Star { hub: "large", spokes: 256, subnets_each: 2, transit: true }]).await?;
-    all_ready(cluster, others + objects).await?;
-    eventually("the hub has all of its links", || async {
+        create(&cluster, Star { hub: "large", spokes: 256, subnets_each: 2, transit: true }).await?;
+    let _running = tokio::try_join!(start(&cluster), all_ready(&cluster, objects))?;
+    let size = eventually("the hub has all of its links", || async {
         let stored = cluster.kubectl(&["get", "--raw", "/apis/kubeovn.io/v1/vpcs/large"]).await?;
         ensure!(
-            stored.matches("\"remoteVpc\"").count() == 256 && stored.matches("\"reroute\"").count() == 256
+            stored.matches("\"remoteVpc\"").count() == 256 && stored.matches("\"reroute\"").count() >= 256
         );
         Ok(stored.len())
-    })
-    .await
+    });
+    println!("A hub with 256 transit peers of two subnets each is stored in {} kB", size.await? / 1000);
+    kube_ovn.ensure_no_refusals().await
 }

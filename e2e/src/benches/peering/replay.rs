@@ -1,5 +1,7 @@
 //! The baseline: a client that knows the final state in advance, and only writes it.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, header};
@@ -25,8 +27,8 @@ pub struct Write {
     body: Vec<u8>,
 }
 
-/// One write for each object that the operator left changed or made, Events last.
-pub async fn record(cluster: &Cluster) -> Result<Vec<Write>> {
+/// The writes that the operator needs for what it left changed or made: up to the guards, and from the links on.
+pub async fn record(cluster: &Cluster) -> Result<[Vec<Write>; 2]> {
     fn patch<K: Resource<DynamicType = ()>>(object: &K, suffix: &str, body: &serde_json::Value) -> Write {
         let path =
             format!("{}/{}{suffix}", K::url_path(&(), object.meta().namespace.as_deref()), object.name_any());
@@ -34,19 +36,26 @@ pub async fn record(cluster: &Cluster) -> Result<Vec<Write>> {
             if body.is_array() { "application/json-patch+json" } else { "application/merge-patch+json" };
         Write { method: Method::PATCH, format, path, body: body.to_string().into() }
     }
-    let (all, mut writes) = (ListParams::default(), Vec::new());
-    for one in cluster.all::<Subnet>().list(&all).await? {
+    let (all, mut guards, mut writes) = (ListParams::default(), Vec::new(), Vec::new());
+    for one in cluster.all::<Vpc>().list(&all).await? {
+        let (metadata, spec) = (json!({ "annotations": one.annotations() }), &one.spec);
+        guards.push(patch(
+            &one,
+            "",
+            &json!({ "metadata": metadata, "spec": { "policyRoutes": spec.policy_routes } }),
+        ));
         writes.push(patch(
             &one,
             "",
-            &json!({ "metadata": { "annotations": one.annotations() }, "spec": one.spec }),
+            &json!({ "spec": { "vpcPeerings": spec.vpc_peerings, "staticRoutes": spec.static_routes } }),
         ));
     }
-    for one in cluster.all::<Vpc>().list(&all).await? {
-        writes.push(patch(
+    for one in cluster.all::<Subnet>().list(&all).await? {
+        let spec = json!({ "allowSubnets": one.spec.allow_subnets });
+        guards.push(patch(
             &one,
             "",
-            &json!({ "metadata": { "annotations": one.annotations() }, "spec": one.spec }),
+            &json!({ "metadata": { "annotations": one.annotations() }, "spec": spec }),
         ));
     }
     for one in cluster.all::<VpcPeering>().list(&all).await? {
@@ -67,10 +76,17 @@ pub async fn record(cluster: &Cluster) -> Result<Vec<Write>> {
             body,
         });
     }
-    Ok(writes)
+    Ok([guards, writes])
 }
 
-pub async fn replay(cluster: &Cluster, writes: Vec<Write>) -> Result<()> {
+pub async fn replay(cluster: &Cluster, [guards, rest]: [Vec<Write>; 2]) -> Result<()> {
+    let earliest = tokio::time::sleep(Duration::from_millis(200));
+    send(cluster, guards).await?;
+    earliest.await;
+    send(cluster, rest).await
+}
+
+async fn send(cluster: &Cluster, writes: Vec<Write>) -> Result<()> {
     let client = &cluster.client();
     let sends = stream::iter(writes).map(|Write { method, format, path, body }| async move {
         let request = Request::builder()

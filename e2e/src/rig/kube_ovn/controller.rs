@@ -1,63 +1,62 @@
-//! What the stand-in remembers, and one pass over what changed.
+//! Handles one version of a Vpc or a Subnet: its rows, its finalizer and its status.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, bail, ensure};
-use futures::{StreamExt, TryStreamExt, stream};
+use anyhow::{Context, Result, bail, ensure};
+use futures::{StreamExt, stream};
 use kube::{
     Api, Client, ResourceExt,
     api::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta, Patch, PatchParams},
-    runtime::watcher::Event,
 };
+use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::{mpsc, oneshot};
 
 use super::{
-    rows::Network,
+    queue::{Key, Kind, Queue},
     spec::{Subnet, Vpc},
-    write,
+    steps::{Northbound, Step},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Vpc,
-    Subnet,
-}
+const FINALIZER: &str = "kubeovn.io/kube-ovn-controller";
 
-type Key = (Kind, String);
+/// Is told of each transaction once it is made, and answers when the next may follow.
+pub type Observer = mpsc::Sender<(Step, oneshot::Sender<()>)>;
 
 pub struct Controller {
     client: Client,
-    /// Objects yet to be handled; `None` for a deleted one.
-    pending: BTreeMap<Key, Option<DynamicObject>>,
-    /// The resourceVersion at which each object was last handled.
-    handled: BTreeMap<Key, Option<String>>,
-    /// During a relist, the objects that it has not shown yet.
-    unlisted: BTreeSet<Key>,
+    pub queue: Queue,
     /// The last accepted version of each object: a refused edit leaves the rows as they were.
     vpcs: BTreeMap<String, Vpc>,
     subnets: BTreeMap<String, Subnet>,
-    /// What the northbound database holds; `None` when there is none.
-    written: Option<Network>,
+    /// The Subnets whose Vpc has no router yet, each with that Vpc.
+    early: BTreeMap<String, String>,
+    /// `None` when there is no OVN. There are no finalizers then either, so that a CRD can go at once.
+    pub northbound: Option<Northbound>,
     without_acls: Option<String>,
-    stale: bool,
+    patches: Vec<(Key, Value)>,
+    /// Why the rows are not as `northbound` says, and why a patch has not been made yet.
+    broken: Option<String>,
     last_error: Option<String>,
+    pub observer: Option<Observer>,
     pub paused: bool,
     pub refusals: BTreeSet<String>,
 }
 
 impl Controller {
-    pub fn new(client: Client, written: Option<Network>) -> Self {
+    pub fn new(client: Client, northbound: Option<Northbound>) -> Self {
         Self {
             client,
-            pending: BTreeMap::new(),
-            handled: BTreeMap::new(),
-            unlisted: BTreeSet::new(),
+            queue: Queue::default(),
             vpcs: BTreeMap::new(),
             subnets: BTreeMap::new(),
-            written,
+            early: BTreeMap::new(),
+            northbound,
             without_acls: None,
-            stale: false,
+            patches: Vec::new(),
+            broken: None,
             last_error: None,
+            observer: None,
             paused: false,
             refusals: BTreeSet::new(),
         }
@@ -68,128 +67,173 @@ impl Controller {
         Api::all_with(self.client.clone(), &ApiResource::from_gvk(&kind))
     }
 
-    pub fn writes_rows(&self) -> bool {
-        self.written.is_some()
-    }
-
-    pub fn withhold_acls(&mut self, subnet: Option<&str>) -> Result<()> {
+    pub async fn withhold_acls(&mut self, subnet: Option<&str>) -> Result<()> {
         ensure!(subnet.is_none_or(|name| self.subnets.contains_key(name)), "there is no Subnet {subnet:?}");
-        self.without_acls = subnet.map(str::to_owned);
-        self.stale = true;
-        Ok(())
-    }
-
-    pub fn observe(&mut self, kind: Kind, event: Event<DynamicObject>) {
-        match event {
-            Event::Init => {
-                let known = self.handled.keys().chain(self.pending.keys());
-                self.unlisted.extend(known.filter(|key| key.0 == kind).cloned());
-            }
-            Event::InitApply(object) | Event::Apply(object) => {
-                let key = (kind, object.name_any());
-                self.unlisted.remove(&key);
-                self.pending.insert(key, Some(object));
-            }
-            Event::InitDone => {
-                self.pending.extend(self.unlisted.extract_if(.., |key| key.0 == kind).map(|key| (key, None)));
-            }
-            Event::Delete(object) => {
-                self.pending.insert((kind, object.name_any()), None);
-            }
+        let northbound = self.northbound.as_mut().context("there is no OVN")?;
+        let before = std::mem::replace(&mut self.without_acls, subnet.map(str::to_owned));
+        if let Some((name, spec)) = before.and_then(|name| self.subnets.get_key_value(&name)) {
+            northbound.restore_acls(name, spec);
         }
+        subnet.inspect(|name| northbound.delete_acls(name));
+        self.commit().await
     }
 
     /// Fails unless `live` is exactly what has been handled of this kind.
     pub fn ensure_handled<'a>(&self, kind: Kind, live: impl Iterator<Item = &'a ObjectMeta>) -> Result<()> {
-        if let Some(error) = &self.last_error {
+        if let Some(error) = self.broken.as_ref().or(self.last_error.as_ref()) {
             bail!("{error}");
         }
-        let live: BTreeMap<_, _> = live.map(|meta| (meta.name.as_ref(), &meta.resource_version)).collect();
-        let handled = self.handled.iter().filter(|(key, _)| key.0 == kind);
-        let handled: BTreeMap<_, _> = handled.map(|((_, name), version)| (Some(name), version)).collect();
-        ensure!(!self.stale && live == handled, "it is {}", if self.paused { "paused" } else { "behind" });
+        ensure!(
+            self.queue.is_level_with(kind, live),
+            "it is {}",
+            if self.paused { "paused" } else { "behind" }
+        );
         Ok(())
-    }
-
-    pub async fn reconcile(&mut self) {
-        if !self.paused && (self.stale || !self.pending.is_empty()) {
-            self.last_error = self.pass().await.err().map(|error| format!("{error:#}"));
-        }
-    }
-
-    async fn pass(&mut self) -> Result<()> {
-        let pending = std::mem::take(&mut self.pending);
-        let mut patches = Vec::new();
-        for (key, object) in &pending {
-            match self.accept(key, object.as_ref()) {
-                Ok(patch) => patches.extend(patch.map(|patch| (key.clone(), patch))),
-                Err(error) => _ = self.refusals.insert(format!("{:?} {}: {error:#}", key.0, key.1)),
-            }
-        }
-        if let Err(error) = self.publish(patches).await {
-            self.pending = pending;
-            return Err(error);
-        }
-        for (key, object) in pending {
-            match object {
-                Some(object) => self.handled.insert(key, object.metadata.resource_version),
-                None => self.handled.remove(&key),
-            };
-        }
-        self.stale = false;
-        Ok(())
-    }
-
-    /// Takes in one object, and returns what kube-ovn would write back to it.
-    fn accept(&mut self, (kind, name): &Key, object: Option<&DynamicObject>) -> Result<Option<Value>> {
-        let Some(object) = object else {
-            match kind {
-                Kind::Vpc => drop(self.vpcs.remove(name)),
-                Kind::Subnet => drop(self.subnets.remove(name)),
-            }
-            return Ok(None);
-        };
-        let (spec, status) = (&object.data["spec"], &object.data["status"]);
-        Ok(match kind {
-            Kind::Vpc => {
-                let vpc = Vpc::accept(spec)?;
-                let remotes: Vec<_> =
-                    vpc.vpc_peerings.iter().map(|peering| json!(peering.remote_vpc)).collect();
-                self.vpcs.insert(name.clone(), vpc);
-                let reported = status["vpcPeerings"].as_array().map_or(&[][..], Vec::as_slice);
-                (reported != remotes).then(|| json!({"status": {"vpcPeerings": remotes}}))
-            }
-            Kind::Subnet => {
-                let subnet = Subnet::accept(spec)?;
-                let gateway = subnet.gateway.clone();
-                self.subnets.insert(name.clone(), subnet);
-                (spec["gateway"] != gateway).then(|| json!({"spec": {"gateway": gateway}}))
-            }
-        })
     }
 
     /// Rows go first: a name in a Vpc's status means that its port, routes and policies are written.
-    async fn publish(&mut self, patches: Vec<(Key, Value)>) -> Result<()> {
-        if let Some(written) = &mut self.written {
-            let wanted = Network::of(&self.vpcs, &self.subnets, self.without_acls.as_deref());
-            write::changes(written, &wanted).commit().await?;
-            *written = wanted;
+    pub async fn reconcile(&mut self) {
+        if self.paused {
+            return;
+        }
+        while let Some((key, object)) = self.queue.pop() {
+            let outcome = match key.0 {
+                Kind::Vpc => self.vpc(&key, object.as_ref()),
+                Kind::Subnet => self.subnet(&key, object.as_ref()),
+            };
+            self.refusals.extend(outcome.err().map(|error| format!("{:?} {}: {error:#}", key.0, key.1)));
+            if let Err(error) = self.commit().await {
+                self.broken.get_or_insert(format!("{error:#}"));
+            }
         }
         let apis = [self.api(Kind::Vpc), self.api(Kind::Subnet)];
-        let sends = stream::iter(patches).map(|(key, patch)| send(&apis, key, patch));
-        sends.buffer_unordered(4).try_collect().await
+        // Of two statuses for one object, only the later may arrive.
+        let patches: BTreeMap<_, _> =
+            self.patches.drain(..).map(|(key, it)| ((key, it.get("status").is_some()), it)).collect();
+        let sends = stream::iter(patches).map(|((key, _), patch)| send(&apis, key, patch));
+        let failures: Vec<_> =
+            sends.buffer_unordered(4).filter_map(|it| std::future::ready(it.err())).collect().await;
+        self.last_error = failures.first().map(|(_, error)| error.clone());
+        for (key, _) in failures {
+            self.queue.again(key);
+        }
+    }
+
+    pub async fn commit(&mut self) -> Result<()> {
+        for (step, transaction) in self.northbound.iter_mut().flat_map(|it| std::mem::take(&mut it.steps)) {
+            transaction.commit().await.with_context(|| format!("{step:?}"))?;
+            let (done, go_on) = oneshot::channel();
+            if let Some(observer) = &self.observer
+                && observer.send((step, done)).await.is_ok()
+            {
+                let _ = go_on.await;
+            }
+        }
+        Ok(())
+    }
+
+    fn vpc(&mut self, key @ (_, name): &Key, object: Option<&DynamicObject>) -> Result<()> {
+        let Some(object) = object else {
+            self.vpcs.remove(name);
+            self.northbound.iter_mut().for_each(|it| it.remove_vpc(name));
+            return Ok(());
+        };
+        let vpc = Vpc::accept(&object.data["spec"])?;
+        let is_ending =
+            object.metadata.deletion_timestamp.is_some() && self.subnets.values().all(|it| it.vpc != *name);
+        self.set_finalizer(key, object, !is_ending);
+
+        let remotes = |vpc: &Vpc| vpc.vpc_peerings.iter().map(|it| it.remote_vpc.clone()).collect::<Vec<_>>();
+        let listed = Vec::<String>::deserialize(&object.data["status"]["vpcPeerings"]).unwrap_or_default();
+        // A version that was kept waiting lacks the status that has been written since.
+        let since = self.vpcs.get(name).filter(|_| self.queue.keeps_every_version).map(remotes);
+        let reported = listed.iter().cloned().chain(since.into_iter().flatten()).collect();
+        self.northbound.iter_mut().for_each(|it| it.put_vpc(name, &vpc, &reported));
+        if listed != remotes(&vpc) || self.patches.iter().any(|(other, _)| other == key) {
+            self.patches.push((key.clone(), json!({"status": {"vpcPeerings": remotes(&vpc)}})));
+        }
+        self.vpcs.insert(name.clone(), vpc);
+        for (subnet, _) in self.early.extract_if(.., |_, vpc| vpc == name) {
+            self.queue.again((Kind::Subnet, subnet));
+        }
+        Ok(())
+    }
+
+    fn subnet(&mut self, key @ (_, name): &Key, object: Option<&DynamicObject>) -> Result<()> {
+        let Some(object) = object.filter(|it| it.metadata.deletion_timestamp.is_none()) else {
+            object.inspect(|object| self.set_finalizer(key, object, false));
+            self.northbound.iter_mut().for_each(|it| it.remove_subnet(name));
+            self.subnets.remove(name).into_iter().for_each(|gone| self.queue.again((Kind::Vpc, gone.vpc)));
+            return Ok(());
+        };
+        let accepted =
+            Subnet::accept(&object.data["spec"]).inspect(|_| self.set_finalizer(key, object, true));
+        let accepted = accepted.and_then(|subnet| {
+            let rival = self.subnets.iter().find(|(other, its)| *other != name && its.clashes_with(&subnet));
+            rival.map_or(Ok(subnet), |(other, _)| bail!("its cidrBlock is in conflict with Subnet {other}"))
+        });
+        let subnet = accepted.inspect_err(|error| self.report(key, object, Some(error)))?;
+        if object.data["spec"]["gateway"] != subnet.gateway {
+            // This shares its patch with the finalizer, which the next version then gets.
+            self.patches.push((key.clone(), json!({"spec": {"gateway": subnet.gateway}})));
+        }
+        if !self.vpcs.contains_key(&subnet.vpc) {
+            self.early.insert(name.clone(), subnet.vpc);
+            return Ok(());
+        }
+        if let Some(northbound) = self.northbound.as_mut().filter(|_| self.subnets.get(name) != Some(&subnet))
+        {
+            northbound.put_subnet(name, &subnet);
+            if self.without_acls.as_ref() != Some(name) {
+                northbound.delete_acls(name);
+                northbound.restore_acls(name, &subnet);
+            }
+        }
+        self.subnets.insert(name.clone(), subnet);
+        self.report(key, object, None);
+        Ok(())
+    }
+
+    fn report(&mut self, key: &Key, subnet: &DynamicObject, refusal: Option<&anyhow::Error>) {
+        let (status, reason, message) = match refusal {
+            Some(error) => ("False", "ValidateLogicalSwitchFailed", format!("{error:#}")),
+            None => ("True", "SetPrivateLogicalSwitchSuccess", String::new()),
+        };
+        let conditions = ["Validated", "Ready"]
+            .map(|it| json!({"type": it, "status": status, "reason": reason, "message": message}));
+        if subnet.data["status"]["conditions"] != json!(conditions) {
+            self.patches.push((key.clone(), json!({"status": {"conditions": conditions}})));
+        }
+    }
+
+    fn set_finalizer(&mut self, key: &Key, object: &DynamicObject, is_wanted: bool) {
+        let (ours, mut finalizers): (Vec<_>, Vec<_>) =
+            object.finalizers().iter().map(String::as_str).partition(|it| *it == FINALIZER);
+        let may_change = !is_wanted || object.metadata.deletion_timestamp.is_none();
+        if self.northbound.is_some() && ours.is_empty() == is_wanted && may_change {
+            finalizers.extend(is_wanted.then_some(FINALIZER));
+            let metadata = json!({"finalizers": finalizers, "resourceVersion": object.resource_version()});
+            self.patches.push((key.clone(), json!({"metadata": metadata})));
+        }
     }
 }
 
-async fn send([vpcs, subnets]: &[Api<DynamicObject>; 2], (kind, name): Key, patch: Value) -> Result<()> {
+async fn send(
+    [vpcs, subnets]: &[Api<DynamicObject>; 2],
+    key: Key,
+    patch: Value,
+) -> Result<(), (Key, String)> {
     let params = PatchParams { field_manager: Some("kube-ovn-controller".into()), ..PatchParams::default() };
+    let (api, is_status) = (if key.0 == Kind::Vpc { vpcs } else { subnets }, patch.get("status").is_some());
     let patch = Patch::Merge(patch);
-    let outcome = match kind {
-        Kind::Vpc => vpcs.patch_status(&name, &params, &patch).await,
-        Kind::Subnet => subnets.patch(&name, &params, &patch).await,
+    let outcome = if is_status {
+        api.patch_status(&key.1, &params, &patch).await
+    } else {
+        api.patch(&key.1, &params, &patch).await
     };
     match outcome {
-        Err(kube::Error::Api(status)) if status.code == 404 => Ok(()),
-        outcome => Ok(outcome.map(drop)?),
+        // Either way a newer version is on its way.
+        Err(kube::Error::Api(status)) if [404, 409].contains(&status.code) => Ok(()),
+        outcome => outcome.map(drop).map_err(|error| (key, error.to_string())),
     }
 }

@@ -45,8 +45,9 @@ pub struct Policy {
     pub next_hop: String,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "the fields are kube-ovn's")]
 pub struct Subnet {
     pub vpc: String,
     cidr_block: String,
@@ -56,14 +57,21 @@ pub struct Subnet {
     pub acls: Vec<Acl>,
     #[serde(rename = "allowEWTraffic")]
     pub allow_ew_traffic: bool,
-    /// The gateway's address in each block, with the block's prefix length.
+    pub route_table: String,
+    vlan: String,
+    logical_gateway: bool,
+    u2o_interconnection: bool,
+    #[serde(rename = "u2oInterconnectionIP")]
+    u2o_interconnection_ip: String,
+    exclude_ips: Vec<String>,
+    /// The router's address in each block, with the block's prefix length.
     #[serde(skip)]
     pub networks: Vec<IpNet>,
     #[serde(skip)]
     pub allowed: Vec<IpNet>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Acl {
     pub direction: String,
@@ -116,6 +124,17 @@ impl Subnet {
         }
         subnet.gateway =
             subnet.networks.iter().map(|net| net.addr().to_string()).collect::<Vec<_>>().join(",");
+        if let (Ok(address), Some(first)) =
+            (subnet.u2o_interconnection_ip.parse(), subnet.networks.first_mut())
+        {
+            *first = IpNet::new(address, first.prefix_len())?;
+        }
+        for range in &subnet.exclude_ips {
+            ensure!(
+                range.splitn(2, "..").all(|end| end.parse::<IpAddr>().is_ok()),
+                "{range} in excludeIps is not valid"
+            );
+        }
         subnet.allowed = subnet
             .allow_subnets
             .iter()
@@ -127,6 +146,15 @@ impl Subnet {
             one_of("ACL action", action, &["allow", "allow-related", "allow-stateless", "drop", "reject"])?;
         }
         Ok(subnet)
+    }
+
+    pub fn has_router_port(&self) -> bool {
+        self.vlan.is_empty() || self.logical_gateway || self.u2o_interconnection
+    }
+
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        let overlaps = |own: &IpNet| other.networks.iter().any(|its| its.contains(own) || own.contains(its));
+        (&self.vpc, &self.vlan) == (&other.vpc, &other.vlan) && self.networks.iter().any(overlaps)
     }
 }
 

@@ -39,6 +39,18 @@ impl Ovn {
         guest.publish_addresses().await?;
         Ok(guest)
     }
+
+    /// A guest that sends everything to its router, so that only the network decides.
+    pub async fn routed_guest(&self, name: &str, subnet: &str, addresses: &[&str]) -> Result<Guest> {
+        let guest = self.guest(name, subnet, addresses).await?;
+        for address in addresses {
+            let network = address.parse::<IpNet>()?.trunc();
+            let router =
+                network.hosts().find(|host| *host != network.addr()).context("the network is too small")?;
+            guest.add_route("default", Some(&router.to_string())).await?;
+        }
+        Ok(guest)
+    }
 }
 
 impl Guest {

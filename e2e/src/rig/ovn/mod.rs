@@ -16,11 +16,13 @@ use crate::tools;
 mod guest;
 mod namespace;
 pub(super) mod northbound;
+mod probes;
 mod trace;
 mod traffic;
 
 pub use guest::Guest;
-pub use trace::Trace;
+pub use probes::{Probe, Server, echo};
+pub use trace::{Service, Trace};
 pub use traffic::Ping;
 
 const FOLDER: &str = "/run/ovn";

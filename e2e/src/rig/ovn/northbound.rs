@@ -23,6 +23,19 @@ impl Transaction {
         json!(["set", references])
     }
 
+    /// Inserts a row that can be referred to by this uuid.
+    pub fn insert_as(&mut self, table: &str, uuid: &str, row: &Value) {
+        self.0.push(json!({"op": "insert", "table": table, "row": row, "uuid": uuid}));
+    }
+
+    /// Inserts into a set, or deletes from it.
+    pub fn mutate(&mut self, table: &str, name: &str, column: &str, mutator: &str, value: &Value) {
+        let mutations = [json!([column, mutator, value])];
+        self.0.push(
+            json!({"op": "mutate", "table": table, "where": [["name", "==", name]], "mutations": mutations}),
+        );
+    }
+
     pub fn update(&mut self, table: &str, name: &str, columns: &Value) {
         self.0.push(json!({"op": "update", "table": table, "where": [["name", "==", name]], "row": columns}));
     }

@@ -15,14 +15,41 @@ pub enum Trace {
     Dropped,
 }
 
+/// What a traced packet carries.
+#[derive(Clone, Copy, Debug)]
+pub enum Service {
+    /// The first segment for this port.
+    Tcp(u16),
+    /// A datagram for this port.
+    Udp(u16),
+    /// An echo request.
+    Ping,
+}
+
 impl Ovn {
     /// Traces a TCP packet from a guest's port, with any source address, whatever routes the guest has.
     pub async fn trace(&self, from: &Guest, source: &str, destination: &str) -> Result<Trace> {
+        self.trace_to(from, source, destination, Service::Tcp(80)).await
+    }
+
+    /// [`Ovn::trace`] for any service.
+    pub async fn trace_to(
+        &self,
+        from: &Guest,
+        source: &str,
+        destination: &str,
+        service: Service,
+    ) -> Result<Trace> {
         let switch = from.switch.as_deref().context("an outside host has no port to trace from")?;
         let ip = if destination.parse::<IpAddr>()?.is_ipv4() { "ip4" } else { "ip6" };
+        let payload = match service {
+            Service::Tcp(port) => format!("tcp.src == 40000 && tcp.dst == {port} && tcp.flags == 2"),
+            Service::Udp(port) => format!("udp.src == 40000 && udp.dst == {port}"),
+            Service::Ping => if ip == "ip4" { "icmp4.type == 8" } else { "icmp6.type == 128" }.into(),
+        };
         let packet = format!(
             "inport == {:?} && eth.src == {} && eth.dst == {} && {ip}.src == {source} && \
-             {ip}.dst == {destination} && ip.ttl == 64 && tcp.src == 40000 && tcp.dst == 80",
+             {ip}.dst == {destination} && ip.ttl == 64 && {payload}",
             from.name,
             mac(&from.name),
             mac(&self.first_hop(switch, destination.parse()?).await?),

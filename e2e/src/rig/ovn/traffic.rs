@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
-    net::{TcpSocket, UdpSocket},
+    net::UdpSocket,
     time::timeout,
 };
 
@@ -78,8 +78,8 @@ impl Guest {
         } else {
             Ipv6Addr::UNSPECIFIED.into()
         };
-        let sender = self.udp_socket(source.map_or(Ok(any), str::parse)?)?;
-        let receiver = server.udp_socket(address)?;
+        let sender = self.udp_socket((source.map_or(Ok(any), str::parse)?, 0).into())?;
+        let receiver = server.udp_socket((address, 0).into())?;
         for _ in 0..5 {
             match sender.send_to(b"hello", receiver.local_addr()?).await {
                 Err(error) if error.kind() == ErrorKind::NetworkUnreachable => {
@@ -97,11 +97,10 @@ impl Guest {
     /// Sends 200 kB over TCP to `address`, which `server` holds, and has it sent back intact.
     pub async fn transfer(&self, server: &Guest, address: &str) -> Result<()> {
         let address = SocketAddr::new(address.parse()?, 0);
-        let new_socket = if address.is_ipv4() { TcpSocket::new_v4 } else { TcpSocket::new_v6 };
-        let listener = server.namespace.enter(new_socket)?;
+        let listener = server.tcp_socket(address.ip())?;
         listener.bind(address).with_context(|| format!("{} does not hold {}", server.name, address.ip()))?;
         let listener = listener.listen(1)?;
-        let client = self.namespace.enter(new_socket)?;
+        let client = self.tcp_socket(address.ip())?;
         let sent: Vec<u8> = (0..=250).cycle().take(TRANSFER_BYTES).collect();
 
         let serve = async {
@@ -124,8 +123,8 @@ impl Guest {
         Ok(())
     }
 
-    fn udp_socket(&self, address: IpAddr) -> Result<UdpSocket> {
-        let socket = self.namespace.enter(|| std::net::UdpSocket::bind((address, 0)));
+    pub(super) fn udp_socket(&self, address: SocketAddr) -> Result<UdpSocket> {
+        let socket = self.namespace.enter(|| std::net::UdpSocket::bind(address));
         let socket = socket.with_context(|| format!("{} does not hold {address}", self.name))?;
         socket.set_nonblocking(true)?;
         Ok(UdpSocket::from_std(socket)?)

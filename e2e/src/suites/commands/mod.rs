@@ -16,6 +16,7 @@ mod agreement;
 mod effects;
 mod import;
 mod live;
+mod reach;
 mod topology;
 mod trace;
 
@@ -29,6 +30,7 @@ pub fn suite() -> Suite {
             live::a_reviewer_without_secrets_can_check_through_kubectl,
             live::a_commit_answers_only_for_what_it_causes,
             trace::agrees_with_ovn_in_random_topologies => 400,
+            reach::agrees_with_ovn_in_random_topologies => 400,
             trace::finds_each_gap_in_a_hand_made_link,
             import::hand_made_links_keep_their_addresses_and_connections => 400,
             import::a_cozystack_repository_keeps_its_addresses,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::text;
 use crate::{
     rig::{Cluster, Guest, KubeOvn, Ovn},
     suites::faults::dice::Dice,
@@ -82,6 +83,29 @@ impl Topology {
             }
             if !self.one_in(8) {
                 self.peers.entry(own).or_default().push(peer);
+            }
+        }
+    }
+
+    /// Gives some declarations rules, and has some spokes meet at the first VPC's gateway.
+    pub fn add_rules(&mut self) {
+        let (hub, is_via) = (json!({ "tenantNamespace": TENANT, "vpcName": self.vpc(0) }), !self.one_in(8));
+        let allowed = [
+            json!([]),
+            json!([{ "protocol": "TCP", "ports": ["80"] }, { "protocol": "ICMP" }]),
+            json!([{ "protocol": "TCP", "ports": ["5000-5999"] }, { "protocol": "UDP" }]),
+        ];
+        for (own, peer) in
+            self.peers.iter_mut().flat_map(|(own, peers)| peers.iter_mut().map(move |it| (*own, it)))
+        {
+            if let Some(allow) = allowed.get(self.dice.roll(5)) {
+                peer["inbound"] = json!({ "default": "Deny", "allow": allow });
+            }
+            if own == 0 {
+                (peer["allowTransit"]["gateway"], peer["allowTransit"]["toPeers"]) =
+                    (json!("gw"), json!(true));
+            } else if is_via && own < 3 && text(&peer["vpcName"]).ends_with(['1', '2']) {
+                peer["via"] = hub.clone();
             }
         }
     }

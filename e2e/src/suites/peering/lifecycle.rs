@@ -12,8 +12,7 @@ spec: {vpc: vpc-ab2587, cidrBlock: 10.1.1.0/27, provider: added.tenant-acme.ovn,
 ";
 
 async fn start() -> Result<(Scene, Ovn, KubeOvn)> {
-    let (scene, ovn) = tokio::try_join!(Scene::start(), Ovn::start())?;
-    let kube_ovn = KubeOvn::start(&scene.cluster, &ovn).await?;
+    let (scene, ovn, kube_ovn) = Scene::with_ovn("cozystack-vpcs").await?;
     scene.cluster.install_webhooks(&scene.operator).await?;
     Ok((scene, ovn, kube_ovn))
 }
@@ -87,7 +86,7 @@ pub async fn a_path_opens_and_closes_with_consent() -> Result<()> {
         spoke.reaches(&hub, "10.0.0.2").await?;
     }
 
-    scene.cluster.kubectl(&["delete", "vpc", SPOKE01]).await?;
+    scene.cluster.kubectl(&["delete", "vpc", SPOKE01, "--wait=false"]).await?;
     scene.expect("hub", "RemoteVPCNotFound").await?;
     scene.expect("spoke01", "VPCNotFound").await?;
     kube_ovn.settle().await?;

@@ -10,7 +10,10 @@ mod cozystack;
 mod guests;
 mod lifecycle;
 mod manners;
+mod neighbours;
+mod rules;
 mod scene;
+pub(crate) mod steps;
 mod transit;
 
 pub fn suite() -> Suite {
@@ -20,6 +23,12 @@ pub fn suite() -> Suite {
         tests![
             cozystack::two_declarations_make_one_link,
             transit::only_what_was_agreed_is_delivered => 400,
+            steps::an_open_link_loses_and_leaks_nothing => 400,
+            steps::rules_hold_while_everything_changes => 400,
+            rules::only_the_allowed_ports_open_and_only_one_way,
+            rules::two_spokes_meet_at_a_stateful_firewall,
+            neighbours::a_link_works_beside_gateways_and_route_tables,
+            neighbours::a_subnet_without_a_router_port_is_withheld,
             lifecycle::a_path_opens_and_closes_with_consent => 300,
             lifecycle::a_hand_made_link_is_adopted_and_repaired,
             guests::pods_and_machines_get_routes,

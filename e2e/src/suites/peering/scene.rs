@@ -11,7 +11,7 @@ use marline_api::{
 };
 use serde_json::{Value, json};
 
-use crate::rig::{Cluster, ClusterBuilder, Operator, Upstream, repo, wait_reason};
+use crate::rig::{Cluster, ClusterBuilder, KubeOvn, Operator, Ovn, Upstream, repo, wait_reason};
 
 pub const HUB: &str = "vpc-1aa801";
 pub const SPOKE01: &str = "vpc-ab2587";
@@ -54,6 +54,25 @@ impl Scene {
         Ok(Self { cluster, operator })
     }
 
+    pub async fn with_ovn(fixture: &str) -> Result<(Self, Ovn, KubeOvn)> {
+        let (scene, ovn) = tokio::try_join!(Self::on(Cluster::builder(), fixture), Ovn::start())?;
+        let kube_ovn = KubeOvn::start(&scene.cluster, &ovn).await?;
+        Ok((scene, ovn, kube_ovn))
+    }
+
+    pub async fn all_ready(&self, vpcs: &[&str]) -> Result<()> {
+        for vpc in vpcs {
+            self.expect(vpc, "Established").await?;
+        }
+        Ok(())
+    }
+
+    /// Waits until these VPCs are Ready, and packets are treated accordingly.
+    pub async fn established(&self, vpcs: &[&str], kube_ovn: &KubeOvn) -> Result<()> {
+        self.all_ready(vpcs).await?;
+        kube_ovn.settle().await
+    }
+
     pub fn peerings(&self, vpc: &str) -> Api<VpcPeering> {
         self.cluster.namespaced(tenant(vpc))
     }
@@ -67,8 +86,7 @@ impl Scene {
     pub async fn link(&self) -> Result<()> {
         self.declare("hub", "spoke01", "").await?;
         self.declare("spoke01", "hub", "").await?;
-        self.expect("hub", "Established").await?;
-        self.expect("spoke01", "Established").await.map(drop)
+        self.all_ready(&["hub", "spoke01"]).await
     }
 
     pub async fn withdraw(&self, vpc: &str) -> Result<()> {

@@ -29,8 +29,7 @@ struct Guests {
 }
 
 pub async fn only_what_was_agreed_is_delivered() -> Result<()> {
-    let (scene, ovn) = tokio::try_join!(Scene::on(Cluster::builder(), "hub-and-spokes"), Ovn::start())?;
-    let kube_ovn = KubeOvn::start(&scene.cluster, &ovn).await?;
+    let (scene, ovn, kube_ovn) = Scene::with_ovn("hub-and-spokes").await?;
     scene.cluster.install_webhooks(&scene.operator).await?;
     declare(&scene, "subnets: [firewall]").await?;
     kube_ovn.settle().await?;
@@ -88,10 +87,7 @@ async fn declare(scene: &Scene, offer: &str) -> Result<()> {
     scene.declare("suitor", "hub", "").await?;
 
     scene.expect("suitor", "AwaitingRemoteDeclaration").await?;
-    for vpc in ["hub", "spoke01", "spoke02", "spoke03"] {
-        scene.expect(vpc, "Established").await?;
-    }
-    Ok(())
+    scene.all_ready(&["hub", "spoke01", "spoke02", "spoke03"]).await
 }
 
 async fn guests(cluster: &Cluster, ovn: &Ovn) -> Result<Guests> {

@@ -6,6 +6,7 @@ use crate::rig::{Cluster, KubeOvn, Ovn, Ping, Trace, Upstream, repo};
 const HUB: &str = "vpc-1aa801";
 const SPOKE: &str = "vpc-ab2587";
 const HUB_FIREWALL: &str = "subnet-1e9eabe5";
+const HUB_INTERNAL: &str = "subnet-d428ec92";
 const SPOKE_APPS: &str = "subnet-10b34ed7";
 
 async fn cluster() -> Result<Cluster> {
@@ -59,7 +60,12 @@ pub async fn a_peering_carries_only_what_is_allowed() -> Result<()> {
     spoke.reaches(&hub, "10.0.0.2").await?;
     hub.reaches(&spoke, "10.1.0.2").await?;
 
-    cluster.kubectl(&["delete", "vpc", HUB]).await?;
+    // Its finalizer keeps a Vpc for as long as it has Subnets.
+    cluster.kubectl(&["delete", "vpc", HUB, "--wait=false"]).await?;
+    kube_ovn.settle().await?;
+    ensure!(trace().await? == Trace::Delivered("hub".into()));
+    cluster.kubectl(&["delete", "subnet", HUB_FIREWALL, HUB_INTERNAL]).await?;
+    cluster.kubectl(&["wait", "--for=delete", "vpc", HUB]).await?;
     kube_ovn.ensure_no_refusals().await?;
     ensure!(trace().await? == Trace::Dropped);
     spoke.is_blocked_from(&hub, "10.0.0.2").await?;

@@ -10,7 +10,7 @@ use crate::rig::{Cluster, audit::Mark, eventually, status};
 const KINDS: &str = "marline,services,secrets,namespaces,vpcs,subnets,ciliumendpointslices,\
                      validatingwebhookconfigurations,mutatingwebhookconfigurations";
 /// No version has anything to add to these, so any write is a change, even one that is taken back at once.
-const SETTLED: [&str; 4] = ["vpcs", "subnets", "namespaces", "ciliumendpointslices"];
+const SETTLED: [&str; 3] = ["subnets", "namespaces", "ciliumendpointslices"];
 
 pub struct Record {
     objects: BTreeMap<String, Value>,
@@ -65,6 +65,13 @@ fn essence(mut object: Value) -> (String, Value) {
     match kind.as_str() {
         "EnvoyFleet" | "CacheTrackingPolicy" => {
             object["status"] = json!({"conditions": object["status"]["conditions"]});
+        }
+        // Its policies are rewritten, which the packets judge. Its links and routes stay, in the mark too.
+        "Vpc" => {
+            let mark = object["metadata"]["annotations"]["marline.dev/peering"].take();
+            let mark: Value = serde_json::from_str(&text(&mark)).unwrap_or_default();
+            object["mark"] = json!([mark["links"], mark["adopted"], mark["routes"]]);
+            object["spec"]["policyRoutes"].take();
         }
         // The test itself points the webhooks at another replica.
         _ if kind.ends_with("WebhookConfiguration") => {

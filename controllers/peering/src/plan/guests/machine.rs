@@ -2,7 +2,10 @@
 //!
 //! The annotation is one value, so it is ours whole or not at all: the mark holds the hash of what we wrote.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::{
+    collections::BTreeMap,
+    net::{IpAddr, Ipv4Addr},
+};
 
 use ipnet::IpNet;
 use kube::ResourceExt;
@@ -16,12 +19,66 @@ use super::{
 use crate::{
     marks,
     observe::InstanceMeta,
-    ovn::attachment::{self, Annotations},
+    ovn::attachment::{self, Attachment, DefaultRoute, template},
 };
 
-pub fn template(machine: &VirtualMachine) -> &Annotations {
-    const NONE: &Annotations = &Annotations::new();
-    machine.spec.template.metadata.as_ref().and_then(|metadata| metadata.annotations.as_ref()).unwrap_or(NONE)
+/// The most that DHCP's option 121 holds. Past it, KubeVirt's server gives the guest no route at all.
+const MOST_BYTES: usize = 255;
+
+/// The routes that a guest can be told of, and whether that is all of them. Too many are merged, and then cut short.
+pub fn fit(wanted: Vec<GuestRoute>) -> (Vec<GuestRoute>, bool) {
+    if fits(&wanted) {
+        return (wanted, true);
+    }
+    let (mut routes, mut by_gateway) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
+    for route in wanted {
+        let is_v4 = |cidr: &Cidr| cidr.family() == Family::V4 && !cidr.is_default();
+        match route
+            .destination()
+            .filter(is_v4)
+            .zip(route.gw.as_ref().and_then(|gw| gw.parse::<IpAddr>().ok()))
+        {
+            Some((destination, gateway)) => by_gateway.entry(gateway).or_default().push(destination.net()),
+            None => routes.push(route),
+        }
+    }
+    for (gateway, networks) in by_gateway {
+        routes.extend(
+            IpNet::aggregate(&networks)
+                .into_iter()
+                .map(|net| GuestRoute::new(Cidr::around(net), Some(gateway))),
+        );
+    }
+    let most = (1..=routes.len()).take_while(|count| fits(&routes[..*count])).count();
+    let is_whole = most == routes.len();
+    routes.truncate(most);
+    (routes, is_whole)
+}
+
+fn fits(routes: &[GuestRoute]) -> bool {
+    let suppressor = gateway_suppressor(routes);
+    let networks = routes.iter().chain(&suppressor).filter_map(GuestRoute::destination);
+    let lengths =
+        networks.filter(|cidr| cidr.family() == Family::V4).map(|cidr| usize::from(cidr.net().prefix_len()));
+    lengths.map(|length| 1 + length.div_ceil(8) + 4).sum::<usize>() <= MOST_BYTES
+}
+
+/// Why the guest would lack routes even with all of them on its template.
+pub fn hindrance(interface: &Attachment, wanted: &[GuestRoute], is_whole: bool) -> Option<&'static str> {
+    let destinations = || wanted.iter().filter_map(GuestRoute::destination);
+    Some(if wanted.is_empty() {
+        return None;
+    } else if !interface.takes_routes {
+        "KubeVirt passes routes on only to a bridge interface, so bind it that way, or set them in the guest"
+    } else if !is_whole {
+        "they do not all fit into DHCP's 255 bytes, so offer fewer networks or adjacent ones, or set them in the guest"
+    } else if destinations().any(|cidr| cidr.family() == Family::V6) {
+        "KubeVirt passes on no IPv6 route, so set those in the guest"
+    } else if interface.default_route == DefaultRoute::Cluster && destinations().any(Cidr::is_default) {
+        "its default route competes with that of its pod network, so route the Service network in the guest"
+    } else {
+        return None;
+    })
 }
 
 /// Makes `wanted` the machine's routes, or withdraws ours if it is empty. False if someone else has set them.

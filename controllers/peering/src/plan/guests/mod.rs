@@ -4,7 +4,7 @@ mod book;
 mod machine;
 mod pod;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 pub use book::{GuestRoute, RouteBook, routes_in};
 use kube::ResourceExt;
@@ -16,13 +16,14 @@ use self::book::Page;
 use super::{
     Plan,
     desired::{self, Progress},
+    gateway,
     link::Topology,
     router::RouterId,
 };
 use crate::{
     Observed, marks,
-    observe::indexes::pod_providers,
-    ovn::attachment::{self, routes_key},
+    observe::indexes::attachments,
+    ovn::attachment::{self, Attachment, DefaultRoute, routes_key, template},
 };
 
 /// From best to worst.
@@ -39,7 +40,7 @@ enum State {
 #[derive(Default)]
 struct Census {
     states: BTreeMap<String, State>,
-    without_way_out: Option<String>,
+    without_way_out: Option<(String, &'static str)>,
     problems: Vec<Verdict>,
 }
 
@@ -55,25 +56,35 @@ pub(super) fn route(
     progress: &mut [Progress],
     plan: &mut Plan,
 ) {
-    plan.guest_routes = RouteBook::new(topology);
     let mut guests = Guests { observed, book: &plan.guest_routes, census: BTreeMap::new() };
 
+    let mut held = HashSet::new();
+    let mut note_addresses = |interface: &Attachment, annotations| {
+        held.extend(
+            attachment::addresses(annotations, &interface.provider).map(|it| (interface.network.clone(), it)),
+        );
+    };
+
     for (key, pod) in &observed.workloads.pods {
-        for provider in pod_providers(pod) {
-            let Some(page) = guests.book.page(&provider, key, pod.annotations()) else { continue };
+        for interface in attachments(pod) {
+            note_addresses(&interface, pod.annotations());
+            let Some(page) = guests.book.page(&interface.network, key.namespace.as_ref()) else { continue };
             let since = topology.routers[page.router].terms.as_ref().and_then(|terms| terms.since);
-            let wanted = guests.wanted(page, key, &provider);
-            let has_default = attachment::is_default_route(pod.annotations(), &provider);
+            let wanted = guests.wanted(page, key, &interface.provider, interface.default_route);
             guests.count(
                 page,
                 format!("pod {key}"),
-                has_default,
-                pod::judge(pod, &provider, page, &wanted, since),
+                interface.default_route,
+                pod::judge(pod, &interface, page, &wanted, since),
             );
         }
     }
     for (key, current) in &observed.workloads.machines {
-        let (machine, routers) = guests.route_machine(key, current);
+        let interfaces = attachment::of_machine(current);
+        for interface in &interfaces {
+            note_addresses(interface, template(current));
+        }
+        let (machine, routers) = guests.route_machine(key, current, &interfaces);
         let mut problems = Vec::new();
         plan.machines.extend(desired::update(current, machine, observed, &mut problems));
         for router in routers {
@@ -83,26 +94,47 @@ pub(super) fn route(
     for (router, census) in guests.census {
         census.report(&mut progress[router]);
     }
+    for (id, router) in topology.focus() {
+        progress[id].unreserved =
+            gateway::unreserved(router, |network, address| held.contains(&(network, address)));
+    }
 }
 
 impl Guests<'_> {
     /// The machine as it should be, and the routers that want routes on it.
-    fn route_machine(&mut self, key: &Key, current: &VirtualMachine) -> (VirtualMachine, Vec<RouterId>) {
+    fn route_machine(
+        &mut self,
+        key: &Key,
+        current: &VirtualMachine,
+        interfaces: &[Attachment],
+    ) -> (VirtualMachine, Vec<RouterId>) {
         let (mut machine, mut routers) = (current.clone(), Vec::new());
-        let attached = attachment::of_machine(current);
-        let mut providers = attached.clone();
-        providers.extend(marks::marked_providers(current).map(Into::into));
-        // Its other networks belong to groups that this plan knows nothing of.
-        for provider in providers.intersection(&self.observed.workloads.providers) {
-            let page = self
-                .book
-                .page(provider, key, machine::template(current))
-                .filter(|_| attached.contains(provider));
-            let Some(page) = page else {
+        // Its other networks belong to VPCs that this plan knows nothing of.
+        let (known, book) = (&self.observed.workloads.networks, self.book);
+        for provider in marks::marked_providers(current) {
+            if known.contains(provider) && interfaces.iter().all(|interface| interface.provider != provider) {
+                machine::set_routes(&mut machine, provider, &[]);
+            }
+        }
+        for interface @ Attachment { provider, .. } in
+            interfaces.iter().filter(|it| known.contains(&it.network))
+        {
+            let Some(page) = book.page(&interface.network, key.namespace.as_ref()) else {
                 machine::set_routes(&mut machine, provider, &[]);
                 continue;
             };
-            let (wanted, opted_in) = (self.wanted(page, key, provider), page.settings.virtual_machines);
+            let name = format!("VirtualMachine {key}");
+            if attachment::is_primary(provider) && interface.default_route == DefaultRoute::Here {
+                self.count(page, name, DefaultRoute::Here, (State::Routed, Vec::new()));
+                continue;
+            }
+            // The routes around the cluster's networks would never fit into DHCP.
+            let default_route = match interface.default_route {
+                DefaultRoute::Cluster => DefaultRoute::Nowhere,
+                other => other,
+            };
+            let (wanted, is_whole) = machine::fit(self.wanted(page, key, provider, default_route));
+            let opted_in = page.settings.virtual_machines;
             let is_ours = machine::set_routes(&mut machine, provider, if opted_in { &wanted } else { &[] });
             let if_lacking = if opted_in && !is_ours {
                 State::Contested
@@ -110,18 +142,28 @@ impl Guests<'_> {
                 State::Excluded("set guestRoutes.virtualMachines, or give it the routes yourself")
             };
             let instance = self.observed.workloads.instances.get(key).map(|instance| &**instance);
-            let judged = machine::judge(&machine, instance, provider, &wanted, if_lacking);
-            let has_default = attachment::is_default_route(machine::template(current), provider);
-            self.count(page, format!("VirtualMachine {key}"), has_default, judged);
+            let (mut state, given) = machine::judge(&machine, instance, provider, &wanted, if_lacking);
+            if let Some(why) =
+                machine::hindrance(interface, &wanted, is_whole).filter(|_| state != State::Contested)
+            {
+                state = State::Excluded(why);
+            }
+            self.count(page, name, default_route, (state, given));
             routers.extend(opted_in.then_some(page.router));
         }
         (machine, routers)
     }
 
     /// A page's routes and those of the workload's namespace.
-    fn wanted(&mut self, page: &Page, workload: &Key, provider: &str) -> Vec<GuestRoute> {
+    fn wanted(
+        &mut self,
+        page: &Page,
+        workload: &Key,
+        provider: &str,
+        default_route: DefaultRoute,
+    ) -> Vec<GuestRoute> {
         let name = workload.namespace.as_deref().unwrap_or_default();
-        let namespace = self.observed.workloads.namespaces.get(name);
+        let namespace = self.observed.namespaces.get(name);
         let inherited = namespace.map(|namespace| routes_in(namespace.annotations(), provider)).transpose();
         let inherited = inherited.unwrap_or_else(|error| {
             let message = format!(
@@ -133,19 +175,24 @@ impl Guests<'_> {
             problems.extend((!problems.contains(&problem)).then_some(problem));
             None
         });
-        page.routes(&inherited.unwrap_or_default())
+        page.routes(default_route, &inherited.unwrap_or_default())
     }
 
     fn count(
         &mut self,
         page: &Page,
         workload: String,
-        has_default: bool,
-        (state, routes): (State, Vec<GuestRoute>),
+        default_route: DefaultRoute,
+        (mut state, routes): (State, Vec<GuestRoute>),
     ) {
         let census = self.census.entry(page.router).or_default();
-        if !has_default && page.lacks_a_way_out(&routes) {
-            census.without_way_out.get_or_insert_with(|| workload.clone());
+        if let Some(fix) = page.way_out(default_route, &routes) {
+            census.without_way_out.get_or_insert_with(|| (workload.clone(), fix));
+        }
+        if page.lacks_gateway {
+            state = State::Excluded(
+                "kube-ovn has not given its subnet a u2oInterconnectionIP, so read that Subnet's status",
+            );
         }
         census.states.entry(workload).and_modify(|worst| *worst = state.max(*worst)).or_insert(state);
     }
@@ -178,11 +225,8 @@ impl Census {
                 ),
             )),
         }));
-        guest_problems.extend(self.without_way_out.map(|workload| {
-            let message = format!(
-                "{workload} has transit to everywhere but no route into it: set guestRoutes.defaultRoute, \
-                 or name the destinations that it needs"
-            );
+        guest_problems.extend(self.without_way_out.map(|(workload, fix)| {
+            let message = format!("{workload} has transit to everywhere but no route into it: {fix}");
             Verdict::waiting(Reason::NoDefaultRoute, message)
         }));
     }

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     marks,
     observe::PodMeta,
-    ovn::attachment::{self, Annotations},
+    ovn::attachment::{self, Annotations, Attachment, DefaultRoute},
 };
 
 /// Adds `wanted` to the annotations of a pod that is being created.
@@ -36,7 +36,7 @@ pub fn give_routes(
 /// The state of a running pod, and the routes that it has.
 pub fn judge(
     pod: &PodMeta,
-    provider: &str,
+    Attachment { provider, default_route, .. }: &Attachment,
     page: &Page,
     wanted: &[GuestRoute],
     declared_since: Option<Timestamp>,
@@ -44,7 +44,9 @@ pub fn judge(
     let current = book::routes_in(pod.annotations(), provider).unwrap_or_default();
     let seen = pod.annotations().contains_key(&marks::routes_mark(provider));
     let predates = pod.creation_timestamp().map(|time| time.0) <= declared_since;
-    let state = if book::merge(&current, &owned(pod.annotations(), provider), wanted).0 == current {
+    let state = if *default_route == DefaultRoute::Here
+        || book::merge(&current, &owned(pod.annotations(), provider), wanted).0 == current
+    {
         State::Routed
     } else if !page.settings.pods {
         State::Excluded("set guestRoutes.pods, or give it the routes yourself")

@@ -6,10 +6,20 @@ use marline_kit::Standing;
 use serde_json::{Value, json};
 
 use super::world::{World, key, yaml};
-use crate::{observe::PodMeta, webhook::pods::with_routes};
+use crate::{
+    Cluster,
+    observe::{PodMeta, indexes::PODS_BY_NETWORK},
+    ovn::attachment::Annotations,
+    plan::guests::GuestRoute,
+    webhook::{books, pods},
+};
 
 const ROUTES: &str = "spoke-apps.a.ovn.kubernetes.io/routes";
 const SPOKE: &str = "a/spoke-hub";
+
+fn with_routes(cluster: &Cluster, pod: &PodMeta) -> (Annotations, Vec<String>) {
+    pods::with_routes(cluster, &books::plan(cluster, &PODS_BY_NETWORK.terms(pod)), pod)
+}
 
 fn peered() -> World {
     let mut world = World::hub_and_spoke();
@@ -134,11 +144,109 @@ fn a_default_route_is_given_only_when_asked_for() {
     expect(&mut world, Reason::NoDefaultRoute, [1, 0, 0]);
 
     world.declare("a/spoke", "guestRoutes: {defaultRoute: true}");
+    assert_eq!(admit(&mut world, pod("one", &json!({}))), json!([via_router("10.0.0.0/27")]));
+    expect(&mut world, Reason::NoDefaultRoute, [1, 0, 0]);
+    assert!(world.condition(SPOKE, "GuestRoutes").2.contains("--cluster-cidrs"));
+
+    world.subnet("ovn-cluster", "pods", "10.16.0.0/16");
+    world.put(|c| &c.service_cidrs, yaml("{metadata: {name: k}, spec: {cidrs: [10.96.0.0/12]}}"));
+    let routes: Vec<GuestRoute> = serde_json::from_value(admit(&mut world, pod("one", &json!({})))).unwrap();
+    let is_routed =
+        |address: &str| routes.iter().any(|it| it.destination().unwrap().contains(address.parse().unwrap()));
+    assert!(["1.1.1.1", "10.17.0.1", "203.0.113.9"].into_iter().all(is_routed));
+    assert!(!["10.96.0.10", "10.16.3.4", "100.64.0.2", "169.254.20.10"].into_iter().any(is_routed));
+    expect(&mut world, Reason::Routed, [1, 0, 0]);
+
+    let mut chooser = pod("one", &json!({}));
+    let networks = r#"[{"name": "spoke-apps"}, {"name": "other", "default-route": ["192.0.2.1"]}]"#;
+    chooser.annotations_mut().insert("k8s.v1.cni.cncf.io/networks".into(), networks.into());
+    assert_eq!(admit(&mut world, chooser), json!([via_router("10.0.0.0/27")]));
+    expect(&mut world, Reason::Routed, [1, 0, 0]);
+}
+
+#[test]
+fn each_way_of_attaching_a_pod_is_counted() {
+    for (key, value, given) in [
+        ("v1.multus-cni.io/default-network", "a/spoke-apps", Some(ROUTES)),
+        ("ovn.kubernetes.io/logical_switch", "spoke.apps", None),
+        (
+            "k8s.v1.cni.cncf.io/networks",
+            "spoke-apps@net1, spoke-apps@net2",
+            Some("spoke-apps.a.ovn.net1.kubernetes.io/routes"),
+        ),
+    ] {
+        let mut world = peered();
+        admit(
+            &mut world,
+            yaml(&format!("metadata: {{namespace: a, name: one, annotations: {{{key}: '{value}'}}}}")),
+        );
+        expect(&mut world, Reason::Routed, [1, 0, 0]);
+        let pod = world.cluster.pods.list().remove(0);
+        assert_eq!(
+            pod.annotations().keys().find(|it| it.ends_with("kubernetes.io/routes")).map(String::as_str),
+            given
+        );
+    }
+}
+
+#[test]
+fn on_an_underlay_subnet_routes_lead_to_the_router_and_not_to_the_physical_gateway() {
+    let mut world = peered();
+    world.patch_subnet("spoke.apps", "spec: {vlan: ten, u2oInterconnection: true}");
+    assert_eq!(admit(&mut world, pod("one", &json!({}))), Value::Null);
+    expect(&mut world, Reason::Unrouted, [0, 0, 1]);
+    world.patch_subnet("spoke.apps", "status: {u2oInterconnectionIP: 10.1.0.7}");
     assert_eq!(
         admit(&mut world, pod("one", &json!({}))),
-        json!([via_router("10.0.0.0/27"), via_router("0.0.0.0/0")])
+        json!([{ "dst": "10.0.0.0/27", "gw": "10.1.0.7" }])
     );
-    expect(&mut world, Reason::Routed, [1, 0, 0]);
+}
+
+#[test]
+fn a_machines_routes_are_merged_to_fit_into_dhcp_or_it_is_unrouted() {
+    for (count, stride, written, is_routed) in [(29, 2, 30, true), (30, 2, 30, false), (64, 1, 2, true)] {
+        let mut world = peered();
+        for at in 0..count {
+            world.subnet("spoke", &format!("n{at}"), &format!("10.50.{}.0/24", at * stride));
+        }
+        world
+            .offer("a/spoke", "a/hub", "subnets: [apps]")
+            .declare("a/spoke", "guestRoutes: {virtualMachines: true}");
+        machine(&mut world, &json!({}));
+        let counts = [u32::from(is_routed), 0, u32::from(!is_routed)];
+        expect(&mut world, if is_routed { Reason::Routed } else { Reason::Unrouted }, counts);
+        let routes: Vec<GuestRoute> =
+            serde_json::from_str(template(&world)[ROUTES].as_str().unwrap()).unwrap();
+        assert_eq!(routes.iter().filter(|route| route.gw.is_some()).count(), written, "{count}");
+    }
+}
+
+#[test]
+fn a_machine_that_kubevirt_tells_of_no_route_is_unrouted() {
+    for (binding, cidr, why) in [
+        ("bridge: {}", "10.1.0.0/27", "every attached"),
+        ("binding: {name: managedTap}", "10.1.0.0/27", "bridge"),
+        ("sriov: {}", "10.1.0.0/27", "bridge"),
+        ("bridge: {}", "10.1.0.0/27,fd01::/64", "IPv6"),
+    ] {
+        let mut world = peered();
+        world.subnet("spoke", "apps", cidr).subnet("spoke", "six", "fd02::/64");
+        let spec = format!(
+            "networks: [{{name: n, multus: {{networkName: spoke-apps}}}}], domain: {{devices: {{interfaces: [{{name: n, {binding}}}]}}}}"
+        );
+        world.put(
+            |c| &c.machines,
+            yaml(&format!(
+                "{{metadata: {{namespace: a, name: vm}}, spec: {{template: {{spec: {{{spec}}}}}}}}}"
+            )),
+        );
+        let message = world
+            .declare("a/spoke", "guestRoutes: {virtualMachines: true}")
+            .settle()
+            .condition(SPOKE, "GuestRoutes")
+            .2;
+        assert!(message.contains(why), "{binding}: {message}");
+    }
 }
 
 #[test]

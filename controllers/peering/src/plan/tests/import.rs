@@ -98,7 +98,7 @@ fn a_rule_for_one_port_or_host_is_kept_and_what_widens_is_listed() {
     assert_eq!(specs[0]["peers"][0].get("subnets"), None, "internal is in use too");
     for opened in [
         "(10.1.0.9/32) -> a/hub/fw (10.0.0.0/27) on TCP 22",
-        "(10.1.0.0/27) -> a/hub/internal (10.0.0.32/27)",
+        "(10.1.0.0/27) -> a/hub/internal (10.0.0.32/27) on all but TCP 5432",
     ] {
         assert!(import.opened.iter().any(|it| it.ends_with(opened)), "{opened}: {:#?}", import.opened);
     }
@@ -107,4 +107,28 @@ fn a_rule_for_one_port_or_host_is_kept_and_what_widens_is_listed() {
         "{:#?}",
         import.inexpressible
     );
+}
+
+#[test]
+fn acls_by_port_become_rules_that_say_the_same() {
+    let mut world = hand_made();
+    let acl = |ports| {
+        format!(
+            "{{direction: to-lport, priority: 1500, match: 'ip4.src == 10.1.0.0/27 && {ports}', action: allow-related}}"
+        )
+    };
+    let acls = ["tcp.dst == {80, 443}", "5000 <= udp.dst <= 5999", "icmp4"].map(acl).join(", ");
+    world.patch_subnet("hub.fw", &format!("spec: {{allowSubnets: [], acls: [{acls}]}}"));
+    let before = world.open("a/spoke", "a/hub");
+    let (import, specs) = imported(&world);
+    let rules = "{default: Deny, allow: [{protocol: TCP, ports: ['80', '443']}, {protocol: UDP, ports: [5000-5999]}, {protocol: ICMP}]}";
+    assert_eq!(specs[0]["peers"][0]["inbound"], yaml::<Value>(rules));
+    assert_eq!(specs[1]["peers"][0]["inbound"], json!({ "default": "Deny" }));
+    assert_eq!(import.inexpressible, [""; 0]);
+
+    for peering in import.peerings {
+        world.put(|cluster| &cluster.peerings, peering);
+    }
+    world.patch_subnet("hub.fw", "spec: {acls: null}").settle();
+    assert_eq!((world.open("a/spoke", "a/hub"), world.open("a/hub", "a/spoke")), (before, Vec::new()));
 }

@@ -32,11 +32,6 @@ fn v4(spoke: usize, subnet: usize) -> String {
     format!("10.{}.{subnet}.{}/25", spoke / 2, spoke % 2 * 128)
 }
 
-/// As Go writes it, with each ampersand escaped.
-fn stored_size(world: &World) -> usize {
-    serde_json::to_string(&*world.get_vpc("hub")).unwrap().replace('&', "\\u0026").len()
-}
-
 #[test]
 fn a_hub_takes_256_transit_peers_and_no_more() {
     let mut world = hub(257, 2, v4);
@@ -47,7 +42,7 @@ fn a_hub_takes_256_transit_peers_and_no_more() {
         Reason::TooManyPeers,
     );
     assert_eq!(world.get_vpc("hub").spec.vpc_peerings.len(), 256);
-    assert!(stored_size(&world) < 512 << 10);
+    assert!(world.stored_size("hub") < 512 << 10);
 }
 
 #[test]
@@ -68,7 +63,7 @@ fn a_vpc_never_grows_past_a_mebibyte() {
     let long_v6 =
         |spoke, subnet| format!("fd11:2222:3333:4444:5555:{:x}:{:x}:7700/120", spoke + 4096, subnet + 4096);
     for mut world in [hub(110, 20, v4), hub(80, 20, long_v6)] {
-        let size = stored_size(world.settle());
+        let size = world.settle().stored_size("hub");
         assert!((512 << 10..1 << 20).contains(&size), "{size}");
         assert!(world.plan().reports.iter().any(|report| report.has(Reason::TooManyPrefixes)));
         world.expect("a/s000-hub", Working, Reason::Established);

@@ -96,6 +96,10 @@ fn within(cidr: &str, address: IpAddr) -> bool {
 
 fn holds(expression: Option<&String>, inport: &str, packet: Packet) -> bool {
     expression.unwrap().split(" && ").filter(|term| *term != "ip").all(|term| {
+        // The packet is a datagram.
+        if term.starts_with("(tcp.flags") || term.starts_with("icmp") {
+            return false;
+        }
         if let Some(address) = term.strip_prefix("ip4.src != ") {
             return address != packet.source.to_string();
         }

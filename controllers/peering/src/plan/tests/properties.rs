@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ipnet::IpNet;
 use kube::ResourceExt;
-use marline_api::{foreign::kube_ovn::Subnet, peering::Reason};
+use marline_api::{
+    foreign::kube_ovn::{Subnet, Vpc},
+    peering::Reason,
+};
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
 use super::{
@@ -189,12 +192,11 @@ impl Run {
             assert_eq!(prefixes.len(), vpc.spec.static_routes.len(), "a prefix has two routes");
         }
         assert!(
-            self.world
-                .cluster
-                .subnets
-                .list()
-                .iter()
-                .all(|subnet| rejected::in_subnet(&subnet.spec).is_none())
+            self.world.cluster.subnets.list().iter().all(|subnet| rejected::in_subnet(
+                subnet,
+                &Vpc::default()
+            )
+            .is_none())
         );
     }
 

@@ -139,7 +139,7 @@ fn what_is_accepted() {
         ("10.96.0.0/24", "", false),
         ("100.64.1.0/24", "acceptCIDRs: [0.0.0.0/0]", false),
         ("172.30.0.0/24", "acceptCIDRs: [0.0.0.0/0]", false),
-        ("169.254.9.0/24", "acceptCIDRs: [0.0.0.0/0]", false),
+        ("fd6d:6172:6c69::/120", "acceptCIDRs: [0.0.0.0/0, '::/0']", false),
     ] {
         let mut world = World::hub_and_spoke();
         world.subnet("ovn-cluster", "pods", "10.16.0.0/16");

@@ -137,7 +137,7 @@ fn the_rarer_rules_are_read_as_ovn_reads_them() {
             "spoke",
             "staticRoutes: [{cidr: 10.0.0.0/16, nextHopIP: '169.254.9.1,169.254.9.5'}]".into(),
             "10.0.0.2",
-            None,
+            Some(Layer::Route),
         ),
         (
             "hub.fw",

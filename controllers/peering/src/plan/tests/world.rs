@@ -13,7 +13,10 @@ use marline_kit::{Key, Standing, Store, Verdict};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Cluster, PeeringPlan, Plan, Settings, plan};
+use crate::{
+    Cluster, PeeringPlan, Plan, Settings, plan,
+    trace::{Network, Query, Services},
+};
 
 /// A gateway in the hub of [`World::hub_and_spoke`].
 pub const GATEWAY: &str = "gateways: [{name: fw, addresses: [10.0.0.10]}]";
@@ -108,6 +111,47 @@ impl World {
 
     pub fn link(&mut self, one: &str, other: &str) -> &mut Self {
         self.offer(one, other, "").offer(other, one, "")
+    }
+
+    pub fn label(&mut self, namespace: &str, labels: &str) -> &mut Self {
+        self.put(
+            |cluster| &cluster.namespaces,
+            yaml(&format!("metadata: {{name: {namespace}, labels: {{{labels}}}}}")),
+        )
+    }
+
+    /// A copy in which every subnet is as open as it is while kube-ovn rewrites its ACLs.
+    pub fn without_acls(&self) -> Self {
+        let cluster = self.cluster.with([]);
+        for mut subnet in cluster.subnets.list().into_iter().map(Arc::unwrap_or_clone) {
+            (subnet.spec.private, subnet.spec.acls) = (false, Vec::new());
+            cluster.subnets.insert(subnet);
+        }
+        Self { cluster, clock: self.clock }
+    }
+
+    /// What gets from some subnets to others, each as `apps -> db: TCP/5432`.
+    pub fn open(&self, from: &str, to: &str) -> Vec<String> {
+        let network = Network::of(&self.cluster);
+        let [from, to] = [from, to].map(|path| Some(network.select(&self.cluster, path).unwrap()));
+        let answer = network.answer(&Query { from, except_from: Vec::new(), to, services: Services::all() });
+        assert!(answer.unjudged.is_empty(), "{:?}", answer.unjudged);
+        let lines = answer.connections.iter().map(|it| {
+            let through =
+                it.way.gateway().map(|(_, address)| format!(" through {address}")).unwrap_or_default();
+            format!(
+                "{} -> {}: {}{through}",
+                it.from.subnet,
+                it.way.subnet().unwrap().subnet,
+                it.services.brief()
+            )
+        });
+        lines.collect()
+    }
+
+    /// As Go writes it, with three signs escaped.
+    pub fn stored_size(&self, vpc: &str) -> usize {
+        serde_json::to_string(&*self.get_vpc(vpc)).unwrap().replace(['&', '<', '>'], "\\u0026").len()
     }
 
     pub fn withdraw(&mut self, name: &str) -> &mut Self {

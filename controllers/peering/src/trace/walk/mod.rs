@@ -1,23 +1,29 @@
 //! One packet's way from switch to switch, and its reply's.
+//!
+//! The packet may stand for a whole [`Flow`]. Each decision then cuts that down to the packets for which it would
+//! be the same, so that what is left at the end shares the packet's fate.
 
 mod acl;
+mod router;
 
 use std::{fmt, net::IpAddr};
 
-use ipnet::IpNet;
+use marline_api::{Cidr, Family};
 
+use self::router::Entrance;
 use super::{
     Direction, Layer, Network, Packet,
-    expression::Subject,
     guest::Guests,
     journal::Journal,
-    network::{Action, LinkPort, Router, Rule, Switch},
+    network::{ByFamily, Router, Rule, Rules, Switch},
 };
-use crate::ovn::entries::By;
+use crate::ovn::{
+    entries::By,
+    expression::Subject,
+    flow::{self, Flow, Numbers},
+};
 
-/// kube-ovn's policy that allows all traffic to a router's own subnets.
-const TO_OWN_SUBNETS: i64 = 31000;
-const MAX_HOPS: usize = 16;
+const REJECTED: &str = "kube-ovn rejects it, so what it said before may still be in force";
 
 /// Where OVN leaves a packet.
 #[derive(Clone, Copy)]
@@ -42,35 +48,84 @@ impl fmt::Display for Arrival<'_> {
     }
 }
 
+/// Who wrote an entry that a packet met.
+#[derive(Clone, Copy)]
+pub enum Source<'n> {
+    /// marline, for what the first VPC has declared about the second.
+    Declared(&'n Router, &'n Router),
+    Vpc(&'n str),
+    Subnet(&'n Switch),
+}
+
+/// A gateway: its router, its switch and its address.
+pub type Gateway<'n> = (&'n Router, &'n Switch, IpAddr);
+
 pub struct Walk<'n> {
     network: &'n Network,
     packet: Packet,
     guests: Option<&'n Guests<'n>>,
     /// The switches that let the packet through without noting its connection.
-    untracked: Vec<String>,
+    untracked: Vec<&'n str>,
+    pub flow: Option<Flow>,
     pub journal: Journal,
+    /// The gateway that passed it on to another subnet.
+    pub through: Option<Gateway<'n>>,
+    /// What let it through, and what could not be judged.
+    pub grants: Vec<Source<'n>>,
+    pub unjudged: Vec<(Source<'n>, &'n str)>,
 }
 
 impl<'n> Walk<'n> {
-    pub fn new(
-        network: &'n Network,
-        packet: Packet,
-        journal: Journal,
-        guests: Option<&'n Guests<'n>>,
-    ) -> Self {
-        Self { network, packet, guests, untracked: Vec::new(), journal }
+    /// Of one packet, in words.
+    pub fn of_packet(network: &'n Network, packet: Packet, guests: &'n Guests<'n>) -> Self {
+        Self { guests: Some(guests), journal: Journal::kept(), ..Self::new(network, packet) }
+    }
+
+    /// Of the first packet of a flow, which is not empty. Guest routes are taken for granted.
+    pub fn of_flow(network: &'n Network, flow: Flow) -> Option<Self> {
+        let walk = Self::new(network, flow.first()?);
+        Some(Self { flow: Some(flow), ..walk })
+    }
+
+    fn new(network: &'n Network, packet: Packet) -> Self {
+        Self {
+            network,
+            packet,
+            guests: None,
+            untracked: Vec::new(),
+            flow: None,
+            journal: Journal::unkept(),
+            through: None,
+            grants: Vec::new(),
+            unjudged: Vec::new(),
+        }
     }
 
     /// Where the packet arrives, and whether its reply gets back.
     pub fn there_and_back(&mut self, router: &'n Router, start: &'n Switch) -> (Option<Arrival<'n>>, bool) {
         let Packet { source, destination, .. } = self.packet;
-        let Some(arrival) = self.send(router, start, source) else { return (None, false) };
+        let arrival = match self.send(router, start, source) {
+            Some(Arrival::Gateway(hub, switch, address)) if self.is_in(By::Destination, &hub.nearby) => {
+                self.through = Some((hub, switch, address));
+                self.pass_on((hub, switch, address))
+            }
+            arrival => arrival,
+        };
+        let Some(arrival) = arrival else { return (None, false) };
         self.packet = Packet { source: destination, destination: source, ..self.packet };
         self.journal.direction = Direction::Back;
         let back = match arrival {
             Arrival::Workload(router, switch) => self.send(router, switch, destination),
             Arrival::Gateway(router, switch, address) => self.send(router, switch, address),
-            Arrival::Router(router) | Arrival::External(router) => self.route(router, "", 0),
+            Arrival::Router(router) | Arrival::External(router) => self.route(router, Entrance::default(), 0),
+        };
+        let back = match (back, self.through) {
+            (Some(Arrival::Gateway(hub, _, address)), Some(it))
+                if (&hub.name, address) == (&it.0.name, it.2) =>
+            {
+                self.pass_on(it)
+            }
+            _ => back,
         };
         let is_back = match back {
             Some(Arrival::Workload(other, switch)) if other.name != router.name => {
@@ -97,172 +152,94 @@ impl<'n> Walk<'n> {
         (Some(arrival), is_back.is_some())
     }
 
+    fn pass_on(&mut self, (router, switch, address): Gateway<'n>) -> Option<Arrival<'n>> {
+        self.journal.doubt(Layer::Route, || {
+            format!("the gateway {address} in {} is taken to pass it on", switch.title)
+        });
+        match self.send(router, switch, address)? {
+            Arrival::Gateway(again, _, next) if again.name == router.name && next == address => {
+                self.journal.stop(Layer::Route, || {
+                    let fix = format!("narrow the route or the policy to {address} in Vpc {}", router.name);
+                    ["the router hands it back to that gateway".into(), fix]
+                })
+            }
+            arrival => Some(arrival),
+        }
+    }
+
     /// From the port of the workload with the address `sender`.
     fn send(&mut self, router: &'n Router, switch: &'n Switch, sender: IpAddr) -> Option<Arrival<'n>> {
-        let destination = self.packet.destination;
-        if switch.holds(destination) && !router.answers(destination) {
-            self.cross(switch, Layer::DestinationAcl)?;
+        let (destination, is_here) = (self.packet.destination, self.is_in(By::Destination, &switch.own));
+        if is_here && (self.flow.is_some() || !router.answers(destination)) {
+            self.cross(router, switch, Layer::DestinationAcl)?;
             return Some(Arrival::Workload(router, switch));
         }
-        if let Some(guests) = self.guests.filter(|_| !switch.holds(destination)) {
+        if let Some(why) = &switch.detached {
+            return self
+                .journal
+                .stop(Layer::Route, || [format!("{} has no port on the router", switch.title), why.clone()]);
+        }
+        if let Some(guests) = self.guests.filter(|_| !is_here) {
             guests.route(&mut self.journal, (router, switch), sender, destination);
         }
-        self.cross(switch, Layer::SourceAcl)?;
-        self.route(router, &switch.port, 0)
+        self.cross(router, switch, Layer::SourceAcl)?;
+        self.route(
+            router,
+            Entrance { port: &switch.port, table: &switch.subnet.spec.route_table, is_subnet: true },
+            0,
+        )
     }
 
-    fn route(&mut self, router: &'n Router, inport: &str, hops: usize) -> Option<Arrival<'n>> {
-        let destination = self.packet.destination;
-        if router.answers(destination) {
-            return Some(Arrival::Router(router));
-        }
-        if hops == MAX_HOPS {
-            let fix = || format!("remove the route to {destination} that leads back, in Vpc {}", router.name);
-            return self.journal.stop(Layer::Route, || ["the routes form a loop".into(), fix()]);
-        }
-        let hop = self.next_hop(router)?;
-        let hop = self.police(router, inport, hop)?;
-        if let Some(why) =
-            router.rejection.as_ref().filter(|_| hop != destination && router.port_at(hop).is_none())
-        {
-            self.journal.doubt(Layer::Route, || {
-                format!("this may not be in force: kube-ovn rejects Vpc {}, because {why}", router.name)
-            });
-        }
-        if let Some(switch) = router.switch_at(hop) {
-            self.cross(switch, Layer::DestinationAcl)?;
-            let at_gateway = Arrival::Gateway(router, switch, hop);
-            return Some(if hop == destination { Arrival::Workload(router, switch) } else { at_gateway });
-        }
-        let Some(port) = router.port_at(hop) else {
-            self.journal.doubt(Layer::Route, || format!("{hop} is taken to be on the external network"));
-            return Some(Arrival::External(router));
-        };
-        let (remote, far) = self.link(router, port, hop)?;
-        self.route(remote, &far.name, hops + 1)
+    fn subject<'s>(&self, inport: Option<&'s str>, is_ours: bool) -> Subject<'s> {
+        Subject { packet: self.packet, is_reply: self.journal.direction == Direction::Back, inport, is_ours }
     }
 
-    fn next_hop(&mut self, router: &Router) -> Option<IpAddr> {
-        let (Packet { source, destination, .. }, title) = (self.packet, &router.title);
-        let on_link = router.port_at(destination).into_iter().flat_map(|port| &port.addresses);
-        let on_link = on_link.map(IpNet::trunc).find(|net| net.contains(&destination));
-        let connected = router
-            .switch_at(destination)
-            .and_then(|it| it.cidr_at(destination))
-            .map(marline_api::Cidr::net)
-            .or(on_link);
-        let mut matching = router.routes.iter().filter(|route| {
-            route.cidr.contains(if route.by == By::Source { source } else { destination })
-                && connected.is_none_or(|net| {
-                    route.by == By::Destination && route.cidr.net().prefix_len() > net.prefix_len()
-                })
+    /// Whether one of the packet's addresses is among some.
+    fn is_in(&mut self, by: By, addresses: &ByFamily) -> bool {
+        let (subject, set) = (self.subject(None, false), addresses.get(Family::of(self.packet.source)));
+        let is_in = set.contains(flow::number(subject.address(by)));
+        if let Some(flow) = &mut self.flow {
+            flow.keep(subject.axis(by), set, is_in);
+        }
+        is_in
+    }
+
+    /// Cuts the flow down to some addresses, among which is the packet's.
+    fn keep(&mut self, by: By, addresses: impl FnOnce() -> Numbers) {
+        let axis = self.subject(None, false).axis(by);
+        if let Some(flow) = &mut self.flow {
+            flow.keep(axis, &addresses(), true);
+        }
+    }
+
+    fn grant(&mut self, source: Source<'n>) {
+        self.grants.extend((self.journal.direction == Direction::There).then_some(source));
+    }
+
+    fn candidates(&self, rules: &'n Rules, inport: Option<&str>) -> Vec<&'n Rule> {
+        let subject = self.subject(inport, false);
+        let ends = [By::Source, By::Destination].map(|by| {
+            let hull = self.flow.as_ref().and_then(|flow| flow.on(subject.axis(by)).hull(flow.family));
+            hull.unwrap_or_else(|| Cidr::around(subject.address(by).into()))
         });
-        let first = matching.clone().next();
-        match (matching.find(|route| router.is_neighbour(route.via)), connected, first) {
-            (Some(route), ..) => {
-                let by = if route.by == By::Source { "from " } else { "" };
-                self.journal.pass(Layer::Route, || format!("{title}: {by}{} via {}", route.cidr, route.via));
-                Some(route.via)
-            }
-            (None, Some(net), _) => {
-                self.journal.pass(Layer::Route, || format!("{title}: {net} is its own"));
-                Some(destination)
-            }
-            (None, None, Some(route)) => self.journal.stop(Layer::Route, || {
-                let why = format!(
-                    "{title} routes {} via {}, which is on none of its links or subnets",
-                    route.cidr, route.via
-                );
-                [
-                    why,
-                    format!(
-                        "correct that nextHopIP in Vpc {}, or add the link to spec.vpcPeerings",
-                        router.name
-                    ),
-                ]
-            }),
-            (None, None, None) => self.journal.stop(Layer::Route, || {
-                let entry = self.network.route_entry(router, destination);
-                [
-                    format!("{title} has no route to {destination}"),
-                    format!("add {entry} to spec.staticRoutes of Vpc {}", router.name),
-                ]
-            }),
-        }
+        rules.candidates(inport, ends)
     }
 
-    /// Policies run after routing, and may change the next hop.
-    fn police(&mut self, router: &Router, inport: &str, hop: IpAddr) -> Option<IpAddr> {
-        let (title, is_local) = (&router.title, router.switch_at(self.packet.destination).is_some());
-        let floor = if is_local { TO_OWN_SUBNETS } else { i64::MIN };
-        let Some(rule) = self.first_match(&router.policies, floor, Some(inport), Layer::Policy) else {
-            return Some(hop);
-        };
-        let describe = |verb: &str| format!("{title} {verb} at priority {}: {}", rule.priority, rule.text);
-        let fix = |edit: &str| format!("{edit} spec.policyRoutes[{}] of Vpc {}", rule.at, router.name);
-        match rule.action {
-            Action::Allow | Action::AllowStateless => {
-                self.journal.pass(Layer::Policy, || describe("allows it"));
-                Some(hop)
-            }
-            Action::Reroute(via) => {
-                self.journal.pass(Layer::Policy, || describe(&format!("sends it to {via}")));
-                Some(via)
-            }
-            Action::Drop => {
-                self.journal.stop(Layer::Policy, || [describe("drops it"), fix("narrow or remove")])
-            }
-        }
-    }
-
-    fn link(&mut self, near: &Router, port: &LinkPort, hop: IpAddr) -> Option<(&'n Router, &'n LinkPort)> {
-        let (own, remote) = (&near.name, &port.remote);
-        let Some(far) = self.network.routers.get(remote) else {
-            let fix = || format!("create it, or correct remoteVpc in Vpc {own}");
-            return self.journal.stop(Layer::Link, || [format!("there is no Vpc {remote}"), fix()]);
-        };
-        if let Some((router, why)) = [near, far].into_iter().find_map(|it| Some((it, it.rejection.as_ref()?)))
-        {
-            return self.journal.stop(Layer::Link, || {
-                let fix = if why.contains("localConnectIP") {
-                    "add the mask, such as /30, to that entry"
-                } else {
-                    "correct or remove that entry"
-                };
-                [format!("kube-ovn rejects all of Vpc {}, because {why}", router.name), fix.into()]
-            });
-        }
-        let block = port.addresses.iter().find(|own| own.contains(&hop))?;
-        let wanted = format_args!("{hop}/{}", block.prefix_len());
-        match far.port_toward(own) {
-            Some(back) if back.addresses.iter().any(|address| address.addr() == hop) => {
-                self.journal.pass(Layer::Link, || format!("{} to {} over {}", near.title, far.title, block.trunc()));
-                Some((far, back))
-            }
-            Some(back) => self.journal.stop(Layer::Link, || {
-                let has: Vec<_> = back.addresses.iter().map(ToString::to_string).collect();
-                let why = format!("the next hop is {hop}, but the end of {} has {}", far.title, has.join(","));
-                [why, format!("correct the nextHopIP in Vpc {own}, or set that localConnectIP in Vpc {remote} to {wanted}")]
-            }),
-            None => self.journal.stop(Layer::Link, || {
-                let fix = format!("add {{remoteVpc: {own}, localConnectIP: {wanted}}} to spec.vpcPeerings of Vpc {remote}");
-                [format!("only {} has its end of the link to {}", near.title, far.title), fix]
-            }),
-        }
-    }
-
-    /// The first rule of at least this priority that is known to match.
-    fn first_match<'r>(
+    /// The first rule that is known to match.
+    fn first_match(
         &mut self,
-        rules: &'r [Rule],
-        floor: i64,
+        rules: &[&'n Rule],
         inport: Option<&str>,
+        owner: Source<'n>,
         layer: Layer,
-    ) -> Option<&'r Rule> {
-        let subject =
-            Subject { packet: self.packet, is_reply: self.journal.direction == Direction::Back, inport };
-        rules.iter().take_while(|rule| rule.priority >= floor).find(|rule| {
+    ) -> Option<&'n Rule> {
+        rules.iter().copied().find(|rule| {
+            let subject = self.subject(inport, rule.is_ours);
+            if let Some(flow) = &mut self.flow {
+                rule.expression.narrow(subject, flow);
+            }
             rule.expression.holds(subject).unwrap_or_else(|| {
+                self.unjudged.push((owner, &rule.text));
                 self.journal.doubt(layer, || {
                     format!("taken not to match, at priority {}: {}", rule.priority, rule.text)
                 });
@@ -272,25 +249,13 @@ impl<'n> Walk<'n> {
     }
 }
 
+#[cfg(test)]
 impl Network {
-    /// The static route that would lead to an address, filled in as far as it can be told.
-    fn route_entry(&self, router: &Router, address: IpAddr) -> String {
-        let over_a_link = router.ports.iter().find_map(|port| {
-            let far = self.routers.get(&port.remote)?;
-            let cidr = far.switch_at(address)?.cidr_at(address)?;
-            let ends = &far.port_toward(&router.name)?.addresses;
-            let hop = ends.iter().find(|end| end.addr().is_ipv4() == address.is_ipv4())?;
-            Some(format!("{{cidr: {cidr}, nextHopIP: {}}}", hop.addr()))
-        });
-        over_a_link.unwrap_or_else(|| format!("a route to {address}"))
-    }
-
-    /// The network that an address is in, as `router`'s tenant would write it.
-    fn cidr_around(&self, router: &str, address: IpAddr) -> String {
-        let own = self.routers.get(router);
-        let linked = own.iter().flat_map(|own| &own.ports).filter_map(|port| self.routers.get(&port.remote));
-        let found =
-            own.into_iter().chain(linked).find_map(|router| router.switch_at(address)?.cidr_at(address));
-        found.map_or_else(|| IpNet::from(address).to_string(), |cidr| cidr.to_string())
+    /// Where OVN leaves a packet, and whether its reply gets back.
+    pub(crate) fn fate(&self, vpc: &str, packet: Packet) -> Option<(String, bool)> {
+        let router = self.routers.get(vpc)?;
+        let (arrival, is_answered) =
+            Walk::new(self, packet).there_and_back(router, router.subnet_at(packet.source)?);
+        Some((arrival?.to_string(), is_answered))
     }
 }

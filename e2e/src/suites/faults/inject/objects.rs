@@ -137,6 +137,10 @@ pub async fn restore(mut scene: Scene<'_>) -> Result<()> {
                 object.metadata =
                     ObjectMeta { name, namespace, labels, annotations, ..ObjectMeta::default() };
                 object.data.as_object_mut().map(|fields| fields.remove("status"));
+                if kind.0.group == "kubeovn.io" {
+                    let released = Patch::Merge(json!({"metadata": {"finalizers": null}}));
+                    api.patch(&called, &PatchParams::default(), &released).await?;
+                }
                 api.delete(&called, &DeleteParams::default()).await?;
                 api.create(&PostParams::default(), &object).await.context(title.clone())?;
             }
