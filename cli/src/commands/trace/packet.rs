@@ -94,11 +94,8 @@ impl TraceOutput<'_> {
         let is_sure = self.trace.steps.iter().all(|step| step.outcome == Outcome::Passed);
         let doubt =
             if is_sure { "" } else { ", as far as can be told: the steps marked ? were not evaluated" };
-        let through =
-            self.trace.through.as_ref().map(|gateway| format!(" through {gateway}")).unwrap_or_default();
-        vec![format!(
-            "Delivered to {}{through}, and the reply gets back{doubt}.",
-            self.trace.arrival.as_deref().unwrap_or_default()
-        )]
+        let arrival = self.trace.arrival.as_deref().unwrap_or_default();
+        let end = self.trace.passed_on_to.as_ref().map(|end| format!("{end} through ")).unwrap_or_default();
+        vec![format!("Delivered to {end}{arrival}, and the reply gets back{doubt}.")]
     }
 }

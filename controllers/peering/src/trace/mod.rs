@@ -93,9 +93,9 @@ pub struct Trace {
     pub steps: Vec<Step>,
     /// Where OVN delivers the packet, if it does.
     pub arrival: Option<String>,
-    /// The gateway that must pass it on for that.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub through: Option<String>,
+    /// Where it ends, if that is a gateway which passes it on to another peer.
+    #[serde(rename = "passedOnTo", skip_serializing_if = "Option::is_none")]
+    pub passed_on_to: Option<String>,
     /// The VpcPeerings as the fix would have them, if they alone open the way.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub edits: Vec<VpcPeering>,
@@ -173,9 +173,10 @@ fn follow(
     );
     let guests = Guests { cluster, pods, book: &planned.guest_routes };
     let mut walk = Walk::of_packet(network, packet, &guests);
-    let arrival =
-        walk.there_and_back(router, router.subnet_at(packet.source)?).0.map(|arrival| arrival.to_string());
-    let through =
-        walk.through.map(|(hub, switch, address)| walk::Arrival::Gateway(hub, switch, address).to_string());
-    Some(Trace { steps: walk.journal.into_steps(), arrival, through, edits: Vec::new() })
+    let end = walk.there_and_back(router, router.subnet_at(packet.source)?).0.map(|end| end.to_string());
+    let (arrival, passed_on_to) = match walk.through {
+        Some((hub, switch, address)) => (Some(walk::Arrival::Gateway(hub, switch, address).to_string()), end),
+        None => (end, None),
+    };
+    Some(Trace { steps: walk.journal.into_steps(), arrival, passed_on_to, edits: Vec::new() })
 }

@@ -89,7 +89,14 @@ impl Topology {
 
     /// Gives some declarations rules, and has some spokes meet at the first VPC's gateway.
     pub fn add_rules(&mut self) {
-        let (hub, is_via) = (json!({ "tenantNamespace": TENANT, "vpcName": self.vpc(0) }), !self.one_in(8));
+        let hub = json!({ "tenantNamespace": TENANT, "vpcName": self.vpc(0) });
+        // The dice seldom give all six declarations that `via` takes, so an even seed gets them anyway.
+        for (own, other) in [(0, 1), (0, 2), (1, 0), (1, 2), (2, 0), (2, 1)] {
+            let (name, peers) = (self.vpc(other), self.peers.entry(own).or_default());
+            if self.seed.is_multiple_of(2) && peers.iter().all(|peer| peer["vpcName"] != name) {
+                peers.push(json!({ "tenantNamespace": TENANT, "vpcName": name }));
+            }
+        }
         let allowed = [
             json!([]),
             json!([{ "protocol": "TCP", "ports": ["80"] }, { "protocol": "ICMP" }]),
@@ -104,7 +111,7 @@ impl Topology {
             if own == 0 {
                 (peer["allowTransit"]["gateway"], peer["allowTransit"]["toPeers"]) =
                     (json!("gw"), json!(true));
-            } else if is_via && own < 3 && text(&peer["vpcName"]).ends_with(['1', '2']) {
+            } else if own < 3 && text(&peer["vpcName"]).ends_with(['1', '2']) {
                 peer["via"] = hub.clone();
             }
         }

@@ -67,7 +67,7 @@ fn rules_that_do_not_fit_close_their_own_link_and_no_other() {
     };
     let mut world = World::hub_and_spoke();
     world.offer("a/spoke", "a/hub", "").offer("a/hub", "a/spoke", &rules(1)).settle();
-    for spoke in 0..30 {
+    for spoke in 0..34 {
         let name = format!("a/s{spoke:02}");
         world.vpc(&name, &[("apps", &format!("10.9.{spoke}.0/24"))]).offer(&name, "a/hub", "").offer(
             "a/hub",
@@ -75,8 +75,8 @@ fn rules_that_do_not_fit_close_their_own_link_and_no_other() {
             &rules(32),
         );
     }
-    world.settle().expect("a/hub-s00", Working, Established).expect("a/hub-s29", Stalled, TooManyRules);
-    assert_eq!(world.expect("a/s29-hub", Waiting, TooManyRules).open("a/s29", "a/hub"), [""; 0]);
+    world.settle().expect("a/hub-s00", Working, Established).expect("a/hub-s33", Stalled, TooManyRules);
+    assert_eq!(world.expect("a/s33-hub", Waiting, TooManyRules).open("a/s33", "a/hub"), [""; 0]);
     assert!(world.stored_size("hub") < 1 << 20);
 
     let working = |world: &World| world.plan().reports.iter().filter(|it| !it.has(TooManyRules)).count();
