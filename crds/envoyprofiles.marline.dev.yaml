@@ -698,6 +698,8 @@ spec:
                     x-kubernetes-validations:
                     - message: "keys under marline.dev/ are marline's own: use another"
                       rule: self.all(key, !key.startsWith('marline.dev/'))
+                    - message: keys must be label keys, such as app or example.com/team
+                      rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
                   podLabels:
                     additionalProperties:
                       maxLength: 63
@@ -709,6 +711,8 @@ spec:
                     x-kubernetes-validations:
                     - message: "keys under marline.dev/ are marline's own: use another"
                       rule: self.all(key, !key.startsWith('marline.dev/'))
+                    - message: keys must be label keys, such as app or example.com/team
+                      rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
                   priorityClassName:
                     description: "The pods' PriorityClass. Omitted: the cluster's default."
                     maxLength: 253
@@ -758,13 +762,13 @@ spec:
                     x-kubernetes-validations:
                     - fieldPath: .limits
                       message: Envoy needs a memory limit of at least 128Mi
-                      rule: "!self.?limits.?memory.hasValue() || !quantity(string(self.limits.memory)).isLessThan(quantity('128Mi'))"
+                      rule: "!has(self.limits) || !has(self.limits.memory) || !quantity(string(self.limits.memory)).isLessThan(quantity('128Mi'))"
                     - fieldPath: .requests
                       message: a request may not be above its limit
-                      rule: "!self.?limits.?memory.hasValue() || !self.?requests.?memory.hasValue() || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))"
+                      rule: "!has(self.limits) || !has(self.limits.memory) || !has(self.requests) || !has(self.requests.memory) || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))"
                     - fieldPath: .requests
                       message: a request may not be above its limit
-                      rule: "!self.?limits.?cpu.hasValue() || !self.?requests.?cpu.hasValue() || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))"
+                      rule: "!has(self.limits) || !has(self.limits.cpu) || !has(self.requests) || !has(self.requests.cpu) || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))"
                   service:
                     description: "The Service in front of them. Omitted: a LoadBalancer."
                     properties:
@@ -779,6 +783,8 @@ spec:
                         x-kubernetes-validations:
                         - message: "keys under marline.dev/ are marline's own: use another"
                           rule: self.all(key, !key.startsWith('marline.dev/'))
+                        - message: keys must be label keys, such as app or example.com/team
+                          rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
                       externalTrafficPolicy:
                         description: Which nodes take a Service's outside traffic.
                         enum:

@@ -279,7 +279,7 @@ spec:
                     message: >-
                       only TCP and TLS listeners can send a PROXY header; HTTP backends get
                       x-forwarded-for
-                    rule: "!self.?sendProxyProtocol.orValue(false) || self.protocol in ['TCP', 'TLS']"
+                    rule: "!has(self.sendProxyProtocol) || !self.sendProxyProtocol || self.protocol in ['TCP', 'TLS']"
                 maxItems: 64
                 minItems: 1
                 type: array

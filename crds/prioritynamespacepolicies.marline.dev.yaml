@@ -128,7 +128,7 @@ spec:
                 has(self.namespaceSelector)
             - fieldPath: .namespaceSelector
               message: "an empty selector would make every namespace priority: give it a term"
-              rule: "!has(self.namespaceSelector) || size(self.namespaceSelector.?matchLabels.orValue({})) + size(self.namespaceSelector.?matchExpressions.orValue([])) > 0"
+              rule: "!has(self.namespaceSelector) || has(self.namespaceSelector.matchLabels) && size(self.namespaceSelector.matchLabels) > 0 || has(self.namespaceSelector.matchExpressions) && size(self.namespaceSelector.matchExpressions) > 0"
           status:
             default:
               observedGeneration: -1

@@ -107,6 +107,11 @@ kustomize:
   versions: [v5.]
   conda: [kustomize=5.8.1]
 
+helm:
+  programs: {helm: [version]}
+  versions: ['Version:"v3.', 'Version:"v4.']
+  conda: [kubernetes-helm=3.19.0]
+
 # conda-forge's has no promtool.
 prometheus:
   programs: {prometheus: [--version], promtool: [--version]}

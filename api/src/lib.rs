@@ -2,12 +2,11 @@
 //!
 //! Each kind has a module. Its types are the single source of three things: the CRD in `crds/`
 //! ([`crds`]), the text of `kubectl explain` (the doc comments), and the checks that [`validate`] runs
-//! without a cluster. A value that is wrong by itself, such as a CIDR with host bits, does not
-//! deserialize; bounds are `garde` attributes, which `schemars` copies into the schema; a rule across
-//! fields is written twice, in CEL and in Rust, and the table in `admission/` holds the two together.
+//! without a cluster. Each rule is written once, in the type's schema, and [`schema`] evaluates that as the API
+//! server does. The table in `admission/` holds the two together.
 
-// Printer columns repeat their keys, and garde hands its closures a context that no `()` pattern fits.
-#![allow(clippy::duplicated_attributes, clippy::ignored_unit_patterns)]
+// Printer columns repeat their keys.
+#![allow(clippy::duplicated_attributes)]
 
 pub mod cache;
 mod cidr;
@@ -18,6 +17,7 @@ mod names;
 pub mod peering;
 mod pod_schema;
 pub mod priority;
+pub mod schema;
 mod selector;
 mod status;
 mod validation;

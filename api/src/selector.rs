@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use garde::Validate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{LabelKey, LabelValue, validation::require};
+use crate::{LabelKey, LabelValue};
 
 /// Chooses objects by their labels. Every term must hold, so an empty selector chooses all.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct LabelSelector {
@@ -17,25 +16,20 @@ pub struct LabelSelector {
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(
         with = "BTreeMap<String, LabelValue>",
-        extend("maxProperties" = 16, "x-kubernetes-validations" = [{
-            "rule": "self.all(key, !format.qualifiedName().validate(key).hasValue())",
-            "message": "keys must be label keys, such as app or example.com/team",
-        }])
+        extend("maxProperties" = 16, "x-kubernetes-validations" = [label_keys()])
     )]
-    #[garde(custom(|labels: &BTreeMap<_, _>, _| require(labels.len() <= 16, "must have at most 16 labels")))]
     pub match_labels: BTreeMap<LabelKey, LabelValue>,
 
     /// Further requirements on labels. Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[garde(length(max = 16), dive)]
+    #[schemars(length(max = 16))]
     pub match_expressions: Vec<LabelRequirement>,
 }
 
 const VALUES_FIT_OPERATOR: &str = "In and NotIn need values; Exists and DoesNotExist take none";
 
 /// One requirement on one label.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
-#[garde(allow_unvalidated)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
     "message": VALUES_FIT_OPERATOR,
@@ -50,9 +44,7 @@ pub struct LabelRequirement {
 
     /// The values for In and NotIn. Omit it for Exists and DoesNotExist.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[garde(length(max = 64), custom(|values: &Vec<_>, _| {
-        require(self.operator.takes_values() != values.is_empty(), VALUES_FIT_OPERATOR)
-    }))]
+    #[schemars(length(max = 64))]
     pub values: Vec<LabelValue>,
 }
 
@@ -67,12 +59,6 @@ pub enum SelectorOperator {
     Exists,
     /// It is absent.
     DoesNotExist,
-}
-
-impl SelectorOperator {
-    fn takes_values(self) -> bool {
-        matches!(self, Self::In | Self::NotIn)
-    }
 }
 
 impl LabelSelector {
@@ -99,6 +85,14 @@ impl LabelRequirement {
             SelectorOperator::DoesNotExist => value.is_none(),
         }
     }
+}
+
+/// The rule for a map whose keys are those of labels.
+pub(crate) fn label_keys() -> serde_json::Value {
+    serde_json::json!({
+        "rule": "self.all(key, !format.qualifiedName().validate(key).hasValue())",
+        "message": "keys must be label keys, such as app or example.com/team",
+    })
 }
 
 #[cfg(test)]

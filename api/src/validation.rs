@@ -1,12 +1,14 @@
 //! The API server's verdict on an object, without an API server.
 
-use std::{collections::BTreeSet, fmt::Display};
+use std::sync::OnceLock;
 
-use garde::Validate;
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde_json::{Value, json};
 
-use crate::peering::VpcPeeringSpec;
+use crate::{
+    LabelRequirement, LabelSelector, cache, listeners, peering, priority,
+    schema::{Fault, FaultKind, Schema, Step},
+};
 
 /// One thing that is wrong with one field.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -20,66 +22,90 @@ pub struct FieldError {
 
 /// Checks the `spec` of an object of one of marline's kinds against the rules of its CRD.
 pub fn validate(kind: &str, spec: &Value) -> Result<(), Vec<FieldError>> {
-    match kind {
-        "CacheTrackingPolicy" => check::<crate::cache::CacheTrackingPolicySpec>(spec),
-        "EnvoyFleet" => check::<crate::listeners::EnvoyFleetSpec>(spec),
-        "EnvoyProfile" => check::<crate::listeners::EnvoyProfileSpec>(spec),
-        "ListenerSet" => check::<crate::listeners::ListenerSetSpec>(spec),
-        "VpcPeering" => check::<VpcPeeringSpec>(spec),
-        "PriorityNamespacePolicy" => check::<crate::priority::PriorityNamespacePolicySpec>(spec),
-        _ => Err(vec![FieldError { field: "kind".into(), message: format!("marline has no kind {kind:?}") }]),
-    }
-}
-
-fn check<Spec: DeserializeOwned + Validate<Context = ()>>(spec: &Value) -> Result<(), Vec<FieldError>> {
-    let spec: Spec = serde_path_to_error::deserialize(spec)
-        .map_err(|error| vec![in_spec(&error.path().to_string(), error.inner())])?;
-    let report = |report: garde::Report| {
-        report.iter().map(|(path, error)| in_spec(&manifest_spelling(&path.to_string()), error)).collect()
+    let Some(schema) = Schema::of_kind(kind).and_then(|root| root.field("spec")) else {
+        return Err(vec![FieldError {
+            field: "kind".into(),
+            message: format!("marline has no kind {kind:?}"),
+        }]);
     };
-    spec.validate().map_err(report)
+    // The server drops a field that it does not know, unless the client asks it to be strict.
+    let faults = schema.faults(spec).into_iter().filter(|fault| fault.kind != FaultKind::UnknownField);
+    let error = |Fault { path, message, .. }| FieldError { field: Step::spell(&path).to_string(), message };
+    let errors: Vec<_> = faults.map(|fault| error(fault.under([Step::Key("spec".into())]))).collect();
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
-fn in_spec(path: &str, message: impl Display) -> FieldError {
-    let field = if matches!(path, "" | ".") { "spec".into() } else { format!("spec.{path}") };
-    FieldError { field, message: message.to_string() }
+fn schema_of<T: JsonSchema>() -> Schema {
+    let settings = SchemaSettings::openapi3().with(|settings| settings.inline_subschemas = true);
+    Schema::new(settings.into_generator().into_root_schema_for::<T>().as_value())
 }
 
-/// garde reports Rust's field names.
-fn manifest_spelling(path: &str) -> String {
-    let mut words = path.split('_');
-    let mut spelling = words.next().unwrap_or_default().to_owned();
-    for word in words {
-        let acronym = ["cidr", "ip", "ca"].into_iter().find(|acronym| {
-            let rest = word.strip_prefix(acronym).map(|rest| rest.trim_start_matches('s'));
-            rest.is_some_and(|rest| !rest.starts_with(char::is_alphabetic))
-        });
-        let (head, tail) = word.split_at_checked(acronym.map_or(1, str::len)).unwrap_or((word, ""));
-        spelling.extend([&head.to_uppercase(), tail]);
-    }
-    spelling
+/// garde's paths are in Rust's field names.
+fn garde_path(parent: garde::Path, path: &[Step]) -> garde::Path {
+    path.iter().fold(parent, |path, step| match step {
+        Step::Index(at) => path.join(*at),
+        Step::Key(key) => {
+            let words = key.replace("CAConfig", "CaConfig").chars().fold(
+                (String::new(), false),
+                |(mut text, was_lower), c| {
+                    text.extend((was_lower && c.is_ascii_uppercase()).then_some('_'));
+                    text.push(c.to_ascii_lowercase());
+                    (text, c.is_ascii_lowercase())
+                },
+            );
+            path.join(words.0)
+        }
+    })
 }
 
-/// The Rust side of a CEL rule.
-pub(crate) fn require(holds: bool, message: &'static str) -> garde::Result {
-    if holds { Ok(()) } else { Err(garde::Error::new(message)) }
+/// Lets programs check a typed value with garde, by the rules in its schema.
+macro_rules! validated_by_schema {
+    ($($name:ty),* $(,)?) => {$(
+        impl garde::Validate for $name {
+            type Context = ();
+
+            fn validate_into(&self, (): &(), parent: &mut dyn FnMut() -> garde::Path, report: &mut garde::Report) {
+                static SCHEMA: OnceLock<Schema> = OnceLock::new();
+                for Fault { path, message, .. } in SCHEMA.get_or_init(schema_of::<Self>).faults(&json!(self)) {
+                    report.append(garde_path(parent(), &path), garde::Error::new(message));
+                }
+            }
+        }
+    )*};
 }
 
-/// The Rust side of a list that is a set, or is keyed: no key comes twice.
-pub(crate) fn unique<K: Ord + Display>(keys: impl IntoIterator<Item = K>) -> garde::Result {
-    let mut seen = BTreeSet::new();
-    match keys.into_iter().find_map(|key| seen.replace(key)) {
-        Some(key) => Err(garde::Error::new(format!("{key} is listed twice: remove one"))),
-        None => Ok(()),
-    }
-}
+validated_by_schema!(LabelRequirement, LabelSelector, cache::CacheTrackingPolicySpec, cache::TrackRule);
+validated_by_schema!(priority::FollowNetworkPolicies, priority::PriorityNamespacePolicySpec);
+validated_by_schema!(peering::AcceptPeers, peering::AllowTransit, peering::Gateway, peering::Inbound);
+validated_by_schema!(peering::InboundRule, peering::LocalTransit, peering::Peer, peering::Route);
+validated_by_schema!(peering::VpcPeeringSpec, listeners::EnvoyFleetSpec, listeners::EnvoyProfileSpec);
+validated_by_schema!(
+    listeners::Backend,
+    listeners::ClientAddress,
+    listeners::EnvoyService,
+    listeners::Envoys
+);
+validated_by_schema!(
+    listeners::ExternalPorts,
+    listeners::Grant,
+    listeners::Listener,
+    listeners::ListenerSetSpec
+);
+validated_by_schema!(
+    listeners::Resources,
+    listeners::Route,
+    listeners::Tls,
+    listeners::Tracing,
+    listeners::Traffic
+);
 
 #[cfg(test)]
 mod tests {
     use std::{fs, path::Path};
 
+    use garde::Validate;
     use kube::ResourceExt;
-    use serde::Deserialize;
+    use serde::{Deserialize, de::DeserializeOwned};
 
     use super::*;
 
@@ -93,6 +119,20 @@ mod tests {
         refused: Option<String>,
     }
 
+    fn is_valid_when_typed(kind: &str, spec: &Value) -> bool {
+        fn check<Spec: DeserializeOwned + Validate<Context = ()>>(spec: &Value) -> bool {
+            Spec::deserialize(spec).is_ok_and(|typed| typed.validate().is_ok())
+        }
+        match kind {
+            "CacheTrackingPolicy" => check::<cache::CacheTrackingPolicySpec>(spec),
+            "EnvoyFleet" => check::<listeners::EnvoyFleetSpec>(spec),
+            "EnvoyProfile" => check::<listeners::EnvoyProfileSpec>(spec),
+            "ListenerSet" => check::<listeners::ListenerSetSpec>(spec),
+            "VpcPeering" => check::<peering::VpcPeeringSpec>(spec),
+            _ => check::<priority::PriorityNamespacePolicySpec>(spec),
+        }
+    }
+
     #[test]
     fn the_admission_table_holds() {
         for crd in crate::crds() {
@@ -101,6 +141,8 @@ mod tests {
             let cases: Vec<Case> = serde_saphyr::from_str(&text).unwrap();
             assert!(cases.iter().any(|case| case.refused.is_some()), "{} is never refused", crd.name_any());
             for Case { name, spec, refused } in cases {
+                let typed = is_valid_when_typed(&crd.spec.names.kind, &spec);
+                assert_eq!(typed, refused.is_none(), "{file}, {name}, through garde");
                 match (validate(&crd.spec.names.kind, &spec), refused) {
                     (Ok(()), None) => {}
                     (Err(errors), Some(field)) if errors.iter().any(|e| e.to_string().contains(&field)) => {}
@@ -111,9 +153,47 @@ mod tests {
     }
 
     #[test]
-    fn paths_are_spelt_as_in_manifests() {
-        assert_eq!(manifest_spelling("peers[0].accept_cidrs[1]"), "peers[0].acceptCIDRs[1]");
-        assert_eq!(manifest_spelling("routes[0].next_hop_ip"), "routes[0].nextHopIP");
-        assert_eq!(manifest_spelling("tls.client_ca_config_map_name"), "tls.clientCAConfigMapName");
+    fn every_fault_is_reported_and_none_that_only_follows_from_another() {
+        let listeners = json!([
+            { "name": "A", "protocol": "TCP", "hostname": "a.example.com", "backends": [{ "name": "a", "port": 0 }] },
+            { "name": "b", "protocol": "http", "hostname": "b.example.com" },
+            { "name": "c", "protocol": "HTTP", "hostnme": "c.example.com", "allowSourceCIDRs": ["10.0.0.1/8", "x"] },
+        ]);
+        let faults =
+            Schema::of_kind("ListenerSet").unwrap().faults(&json!({ "spec": { "listeners": listeners } }));
+        let fields: Vec<_> = faults.iter().map(|it| Step::spell(&it.path[1..]).to_string()).collect();
+        let expected = [
+            "listeners[0].backends[0].port",
+            "listeners[0].name",
+            "listeners[0].port",
+            "listeners[0].hostname",
+            "listeners[1].protocol",
+            "listeners[2].allowSourceCIDRs[0]",
+            "listeners[2].allowSourceCIDRs[1]",
+            "listeners[2].hostnme",
+            "fleet",
+        ];
+        assert_eq!(fields, expected);
+    }
+
+    #[test]
+    fn a_rule_that_cannot_be_evaluated_says_so() {
+        let loops = (0..5).fold("true".to_owned(), |inner, _| format!("self.all(a, {inner})"));
+        for rule in ["self.?a.hasValue()", "unheardOf(self)", "self +", &loops] {
+            let schema =
+                Schema::new(&json!({ "type": "array", "x-kubernetes-validations": [{ "rule": rule }] }));
+            let kinds: Vec<_> = schema.faults(&json!([1])).iter().map(|fault| fault.kind).collect();
+            assert_eq!(kinds, [FaultKind::NotEvaluated], "{rule}");
+        }
+    }
+
+    #[test]
+    fn garde_names_fields_as_rust_does() {
+        let tls = json!({ "mode": "Passthrough", "clientCAConfigMapName": "a" });
+        let report = listeners::Tls::deserialize(tls).unwrap().validate().unwrap_err();
+        assert_eq!(
+            report.iter().map(|(path, _)| path.to_string()).collect::<Vec<_>>(),
+            ["client_ca_config_map_name"]
+        );
     }
 }

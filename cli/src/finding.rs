@@ -36,6 +36,14 @@ pub enum Reason {
     NotReconciled,
     ParentNotFound,
     ParentNotEvaluated,
+    TooManyFindings,
+    OutsideRepository,
+    Remote,
+    RenderFailed,
+    NotRendered,
+    NotListed,
+    RuleNotEvaluated,
+    Regression,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -47,6 +55,23 @@ pub struct Finding {
     pub location: Option<Location>,
     pub cause: String,
     pub fix: Option<String>,
+    /// What broke an object that was Ready at the base.
+    #[serde(rename = "causedBy", skip_serializing_if = "Option::is_none")]
+    pub caused_by: Option<Box<Change>>,
+    /// Those in which its object has it, if the input has several.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub environments: Vec<String>,
+}
+
+/// What a commit does to one object.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Change {
+    pub object: Id,
+    #[serde(flatten)]
+    pub location: Option<Location>,
+    /// Such as `removes spec.fleet.namespace from ListenerSet shop/web`. It holds no value, which may be secret.
+    #[serde(rename = "change")]
+    pub words: String,
 }
 
 impl Finding {
@@ -60,6 +85,8 @@ impl Finding {
             location: None,
             cause: cause.into(),
             fix: fix.map(Into::into),
+            caused_by: None,
+            environments: Vec::new(),
         }
     }
 
@@ -102,11 +129,4 @@ fn split(message: &str) -> (&str, Option<&str>) {
         }
     }
     last.map_or((message, None), |at| (&message[..at], Some(&message[at + 2..])))
-}
-
-/// The known word that `typed` is most likely a slip for.
-pub fn suggestion<'k>(typed: &str, known: impl IntoIterator<Item = &'k str>) -> Option<&'k str> {
-    let typed = Some(typed.to_lowercase()).filter(|typed| typed.len() <= 64)?;
-    let scored = known.into_iter().map(|word| (strsim::jaro_winkler(&typed, &word.to_lowercase()), word));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, word)| word)
 }

@@ -3,15 +3,17 @@
 //! [`run`] wires the other crates into the operator. The other [`commands`] put the same planners to files:
 //!
 //! ```text
-//!  files ──input──▶ documents ──world──▶ objects ──rehearsal──▶ what the operator would write and say ──▶ output
-//!                                 ▲ --live, --base                              review adds what Git shows
+//!  files ──layout, render──▶ environments ──input, world──▶ objects ──rehearsal──▶ verdicts ──review──▶ output
+//!                                                    ▲ --live, --base
 //! ```
 
 mod commands;
 mod finding;
 mod input;
+mod layout;
 mod output;
 mod rehearsal;
+mod render;
 mod review;
 mod routing;
 mod run;
@@ -79,7 +81,7 @@ fn main() -> ExitCode {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
-            eprintln!("error: {}", escape::line(&format!("{error:#}")));
+            output::note(&format!("error: {}\n", escape::line(&format!("{error:#}"))));
             ExitCode::from(COULD_NOT_RUN)
         }
     }
@@ -120,7 +122,10 @@ fn parse() -> Cli {
         let text = error.to_string();
         let advice =
             text.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-        eprintln!("{} (see --help)", advice.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" "));
+        output::note(&format!(
+            "{} (see --help)\n",
+            advice.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+        ));
         std::process::exit(COULD_NOT_RUN.into())
     })
 }

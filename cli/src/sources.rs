@@ -1,17 +1,22 @@
 //! What a command looks at: files, a cluster, or the one laid over the other.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use marline_api::DnsLabel;
 
 use crate::{
     finding::{Finding, Reason, Severity},
-    input::STDIN,
+    input::{Checkout, STDIN},
+    layout::{self, Environment, Key, Layout, Remotes, Request},
     rehearsal::{Rehearsal, Settings, Verdicts},
-    run,
+    render, run,
     world::{
-        Repository, World,
+        Defaults, Repository, World,
         live::{self, Scope},
     },
 };
@@ -19,7 +24,7 @@ use crate::{
 #[derive(clap::Args)]
 #[group(id = "sources")]
 pub struct Args {
-    /// Files or folders of manifests, or - for standard input
+    /// Files, folders, overlays or charts, or - for standard input
     #[arg(value_name = "PATH", required_unless_present = "live")]
     paths: Vec<PathBuf>,
 
@@ -35,17 +40,38 @@ pub struct Args {
     #[arg(long, short)]
     namespace: Option<DnsLabel>,
 
+    /// Look at only this one of the repository's environments: a destination cluster, an overlay or a chart
+    #[arg(long, short, value_name = "NAME")]
+    environment: Option<String>,
+
     #[command(flatten)]
     peering: run::peering::Flags,
 
     #[command(flatten)]
     priority: run::priority::PlanFlags,
+
+    #[command(flatten)]
+    render: render::Flags,
 }
 
+pub struct Input {
+    /// There is at least one.
+    pub environments: Vec<Sources>,
+    /// The overlays and charts whose files were read as they are.
+    pub not_rendered: BTreeSet<String>,
+}
+
+/// One environment.
 pub struct Sources {
-    pub settings: Settings,
+    /// Absent if it is the only one.
+    pub name: Option<String>,
+    pub settings: Rc<Settings>,
     /// What the paths hold.
     pub git: Repository,
+    /// What `--base` holds.
+    pub base: Option<World>,
+    /// What the operator would say of the base, without `--live`.
+    pub verdicts_before: Option<Verdicts>,
     /// The cluster, or the base commit once the operator has done its work.
     pub before: Option<World>,
     /// With the paths applied, and the operator yet to act.
@@ -63,7 +89,7 @@ impl Args {
         self
     }
 
-    pub fn load(&self, scope: Scope, base: &[PathBuf]) -> Result<Sources> {
+    pub fn load(&self, scope: Scope, base: &[PathBuf]) -> Result<Input> {
         ensure!(self.live || !self.paths.is_empty(), "there is nothing to look at: give a PATH, or --live");
         let from_stdin = self.paths.iter().chain(base).filter(|path| *path == Path::new(STDIN));
         ensure!(from_stdin.count() <= 1, "standard input can be read only once: give - for one path at most");
@@ -71,49 +97,130 @@ impl Args {
             base.is_empty() || !self.paths.is_empty(),
             "--base is what the paths are compared with: give a PATH too"
         );
-        let settings = Settings {
+        let settings = Rc::new(Settings {
             peering: self.peering.settings(),
             cilium_config: self.priority.cilium_config.clone(),
             writes_slices: self.priority.write_endpoint_slices,
-        };
+        });
         let cluster = self.live.then(|| self.connect()).transpose()?;
         let of_context = cluster.as_ref().map(|(_, client)| client.default_namespace());
         let namespace = self.namespace.as_deref().or(of_context).unwrap_or("default");
-        let read = |paths| Repository::read(paths, namespace, &settings.peering.vpc_name_prefix);
+        let defaults = Defaults { namespace, vpc_name_prefix: &settings.peering.vpc_name_prefix };
+        let (head, base) = self.read(base, defaults)?;
+        let Layout { environments, mut loose, not_rendered, .. } = head;
+        let pairs = match base {
+            Some(base) => {
+                let all = base.environments.iter().map(|it| &it.git).chain([&base.loose]);
+                if let Some(error) = all.flat_map(|it| &it.findings).find(|it| it.severity == Severity::Error)
+                {
+                    let message = "the base has an error here, so some of the changes may not be new: see `marline check` on the base";
+                    loose
+                        .findings
+                        .push(Finding::warning(Reason::UnreadableBase, message).at(error.location.clone()));
+                }
+                layout::pair(environments, base.environments)
+                    .into_iter()
+                    .map(|(head, base)| (head, Some(base)))
+                    .collect()
+            }
+            None => environments.into_iter().map(|head| (head, None)).collect(),
+        };
+        let pairs = self.choose(pairs)?;
 
-        let mut git = read(&self.paths)?;
+        let (mut environments, mut loose, is_alone) = (Vec::new(), Some(loose), pairs.len() == 1);
+        for (Environment { name, mut git, .. }, base) in pairs {
+            git.absorb(loose.take().unwrap_or_default());
+            let (base, mut findings) = (base.map(|it| it.world), Vec::new());
+            let (before, verdicts_before) = match (&cluster, &base) {
+                (Some((runtime, client)), _) => {
+                    let read = live::read(
+                        client,
+                        scope,
+                        (&git.world, namespace),
+                        &settings.cilium_config,
+                        &mut findings,
+                    );
+                    (Some(runtime.block_on(read)?), None)
+                }
+                (None, base) => base.clone().map(|it| settled(it, &settings)).unzip(),
+            };
+            let mut after = before.clone().unwrap_or_default();
+            after.apply(&git, base.as_ref(), &mut findings);
+            findings.append(&mut git.findings);
+            let (name, settings, is_as_is) =
+                ((!is_alone).then_some(name), settings.clone(), self.paths.is_empty());
+            environments.push(Sources {
+                name,
+                settings,
+                git,
+                base,
+                verdicts_before,
+                before,
+                after,
+                findings,
+                is_as_is,
+            });
+        }
+        Ok(Input { environments, not_rendered })
+    }
+
+    /// The paths, and the base if there is one.
+    fn read(&self, base: &[PathBuf], defaults: Defaults<'_>) -> Result<(Layout, Option<Layout>)> {
+        let flags = &self.render;
+        let checkout = Checkout::new(&self.paths, flags.repository.as_deref());
+        let (of_base, remotes) = (checkout.of_base(base), &Remotes::of(&checkout, &flags.repo_url));
+        let old_values = flags
+            .values
+            .iter()
+            .map(|it| checkout.counterpart(it, &of_base).unwrap_or_else(|| it.clone()))
+            .collect();
+        let read = |paths, checkout, values| {
+            layout::read(Request { paths, checkout, flags, values, defaults, remotes })
+        };
+
+        let head = read(&self.paths, checkout, flags.values.clone())?;
+        ensure!(
+            head.has_own_charts || (flags.values.is_empty() && flags.set.is_empty()),
+            "--values and --set are for a chart that no Application names, and none was rendered: \
+             give a chart's folder, with helm on PATH"
+        );
+        let all = || head.environments.iter().map(|it| &it.git).chain([&head.loose]);
         // A renderer that failed upstream in a pipe must not pass for a clean commit.
         ensure!(
             self.paths.is_empty()
-                || git.manifests > 0
-                || !git.findings.is_empty()
+                || all().any(|it| it.manifests > 0 || !it.findings.is_empty())
                 || (!base.is_empty() && self.paths.iter().all(|path| path.is_dir())),
             "the input holds no Kubernetes object: give files or folders of manifests, named *.yaml, *.yml or *.json"
         );
-        let base = (!base.is_empty()).then(|| read(base)).transpose()?;
-        let mut findings = Vec::new();
-        if let Some(error) =
-            base.iter().flat_map(|base| &base.findings).find(|it| it.severity == Severity::Error)
-        {
-            let message = "the base has an error here, so some of the changes may not be new: see `marline check` on the base";
-            findings.push(Finding::warning(Reason::UnreadableBase, message).at(error.location.clone()));
+        Ok((head, (!base.is_empty()).then(|| read(base, of_base, old_values)).transpose()?))
+    }
+
+    /// The one that `--environment` names. One cluster can stand for only one, or for parts that do not overlap.
+    fn choose(&self, mut pairs: Vec<Pair>) -> Result<Vec<Pair>> {
+        let names = |pairs: &[Pair]| pairs.iter().map(|(it, _)| &*it.name).collect::<Vec<_>>().join(", ");
+        if let Some(wanted) = &self.environment {
+            let all = names(&pairs);
+            pairs.retain(|(it, _)| Path::new(&it.name) == Path::new(wanted.trim_start_matches("./")));
+            ensure!(!pairs.is_empty(), "the input has no environment {wanted:?}: use one of {all}");
         }
-        let base = base.map(|base| base.world);
-        let before = match (&cluster, &base) {
-            (Some((runtime, client)), _) => Some(runtime.block_on(live::read(
-                client,
-                scope,
-                &git.world,
-                &settings.cilium_config,
-                &mut findings,
-            ))?),
-            (None, Some(base)) => Some(settled(base.clone(), &settings)),
-            (None, None) => None,
-        };
-        let mut after = before.clone().unwrap_or_default();
-        after.apply(&git, base.as_ref(), &mut findings);
-        findings.append(&mut git.findings);
-        Ok(Sources { settings, git, before, after, findings, is_as_is: self.paths.is_empty() })
+        if !self.live || pairs.len() == 1 {
+            return Ok(pairs);
+        }
+        let clusters = pairs.iter().filter(|(it, _)| matches!(it.key, Key::Cluster(_))).count();
+        if clusters > 1 || !Repository::are_disjoint(pairs.iter().map(|(it, _)| &it.git)) {
+            pairs.retain(|(it, base)| base.iter().chain([&it.git]).any(Repository::concerns_marline));
+            ensure!(
+                pairs.len() == 1,
+                "--live reads one cluster: choose one of {} with --environment",
+                names(&pairs)
+            );
+        }
+        let whole = pairs.into_iter().reduce(|(mut head, mut base), (other, other_base)| {
+            head.git.absorb(other.git);
+            base.iter_mut().zip(other_base).for_each(|(base, other)| base.absorb(other));
+            (head, base)
+        });
+        Ok(whole.into_iter().collect())
     }
 
     fn connect(&self) -> Result<(tokio::runtime::Runtime, kube::Client)> {
@@ -124,10 +231,34 @@ impl Args {
     }
 }
 
-fn settled(mut world: World, settings: &Settings) -> World {
-    let mut rehearsal = Rehearsal::load(&world, settings, &mut Vec::new());
-    rehearsal.run(&world, &mut Verdicts::default());
+/// An environment, and what it was at the base.
+type Pair = (Environment, Option<Repository>);
+
+impl Input {
+    /// For a command that has one answer: the only environment that it is about, or else the first.
+    pub fn only(self, is_about: impl Fn(&Sources) -> bool) -> Result<Sources> {
+        let is_alone = self.environments.len() == 1;
+        let (mut about, others): (Vec<_>, Vec<_>) =
+            self.environments.into_iter().partition(|it| is_alone || is_about(it));
+        if about.len() > 1 {
+            let names: Vec<_> = about.iter().filter_map(|it| it.name.as_deref()).collect();
+            bail!(
+                "several environments have an answer: choose one of {} with --environment",
+                names.join(", ")
+            );
+        }
+        about
+            .pop()
+            .or_else(|| others.into_iter().min_by_key(|it| !it.git.concerns_marline()))
+            .context("the input is empty")
+    }
+}
+
+fn settled(mut world: World, settings: &Settings) -> (World, Verdicts) {
+    let mut verdicts = Verdicts::default();
+    let mut rehearsal = Rehearsal::load(&world, settings, &mut verdicts.findings);
+    rehearsal.run(&world, &mut verdicts);
     rehearsal.write_back(&mut world);
     world.age();
-    world
+    (world, verdicts)
 }

@@ -1,21 +1,17 @@
 //! What a CacheTrackingPolicy declares.
 
-use garde::Validate;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ByteSize, CacheTrackingPolicyStatus};
-use crate::{
-    DnsLabel, LabelKey, LabelSelector, LabelValue, ObjectName,
-    validation::{require, unique},
-};
+use crate::{DnsLabel, LabelKey, LabelSelector, LabelValue, ObjectName};
 
 /// The consumer that is marline's own cache.
 pub const MARLINE: &str = "marline";
 
 /// Whose cache, and what it holds. One policy governs a consumer: the first by name.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(
     group = "marline.dev",
     version = "v1alpha1",
@@ -42,7 +38,6 @@ pub const MARLINE: &str = "marline";
     printcolumn(name = "Held-Bytes", type_ = "integer", json_path = ".status.heldBytes", priority = 1)
 )]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 pub struct CacheTrackingPolicySpec {
     /// Whose cache this steers. For any consumer but marline, marline only applies the track rules and
     /// counts; an operator built on marline-kit reads the other fields itself. Omitted: marline.
@@ -57,8 +52,7 @@ pub struct CacheTrackingPolicySpec {
 
     /// Label keys that others set and that also mean "hold whole", whatever their value. Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(max = 4), custom(|all: &Vec<_>, _| unique(all)))]
+    #[schemars(length(max = 4), extend("x-kubernetes-list-type" = "set"))]
     pub also_track_labels: Vec<LabelKey>,
 
     /// The most memory that whole objects may take, Secrets and ConfigMaps together, in bytes or as a size
@@ -72,7 +66,7 @@ pub struct CacheTrackingPolicySpec {
 
     /// Objects to label ahead of use: those that any one rule matches. Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[garde(length(max = 32), dive)]
+    #[schemars(length(max = 32))]
     pub track: Vec<TrackRule>,
 }
 
@@ -117,48 +111,33 @@ pub struct TrackingLabel {
 const NARROWED: &str = "a rule needs at least one of namespaces, namespaceSelector, selector and names";
 
 /// Chooses objects of one kind. Every field that is set must match.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "has(self.namespaces) || has(self.namespaceSelector) || has(self.selector) || has(self.names)",
     "message": NARROWED,
 }]))]
 pub struct TrackRule {
     /// Secret or ConfigMap.
-    #[garde(custom(|_, _| require(self.is_narrowed(), NARROWED)))]
     pub kind: TrackedKind,
 
     /// The namespaces that the object may be in. Omitted: any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 256), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 256), extend("x-kubernetes-list-type" = "set"))]
     pub namespaces: Option<Vec<DnsLabel>>,
 
     /// The labels that its namespace must have. Omitted or empty: any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub namespace_selector: Option<LabelSelector>,
 
     /// The labels that it must have, not counting those that marline set. Omitted or empty: any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub selector: Option<LabelSelector>,
 
     /// The names that it may have. Omitted: any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 256), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 256), extend("x-kubernetes-list-type" = "set"))]
     pub names: Option<Vec<ObjectName>>,
-}
-
-impl TrackRule {
-    fn is_narrowed(&self) -> bool {
-        self.namespaces.is_some()
-            || self.namespace_selector.is_some()
-            || self.selector.is_some()
-            || self.names.is_some()
-    }
 }
 
 /// A kind that can be tracked.

@@ -1,18 +1,14 @@
 //! What an EnvoyFleet declares.
 
-use garde::Validate;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{EnvoyFleetStatus, Envoys, Hostname, PortRange, Traffic};
-use crate::{
-    Cidr, DnsLabel, LabelKey, LabelSelector,
-    validation::{require, unique},
-};
+use crate::{Cidr, DnsLabel, LabelKey, LabelSelector};
 
 /// The Service in front of the Envoys, and who may use them.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(
     group = "marline.dev",
     version = "v1alpha1",
@@ -39,7 +35,6 @@ use crate::{
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.serviceName) || has(self.envoys)", "message": NEEDS_SERVICE, "fieldPath": ".serviceName"}
 ]))]
@@ -47,30 +42,26 @@ pub struct EnvoyFleetSpec {
     /// The Service in front of the Envoys: in this namespace, and not headless. Its ports named http and
     /// https are the two that all tenants share. Omitted, which needs envoys: the fleet's name.
     #[serde(default = "DnsLabel::omitted", skip_serializing_if = "DnsLabel::is_omitted")]
-    #[garde(custom(|name: &DnsLabel, _| require(!name.is_omitted() || self.envoys.is_some(), NEEDS_SERVICE)))]
     pub service_name: DnsLabel,
 
     /// Has marline run the Envoys, with their Service and disruption budget. Omitted: you run them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub envoys: Option<Envoys>,
 
     /// Access logs, traces, trusted proxies and TLS shards. Omitted: as each of those says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub traffic: Option<Traffic>,
 
     /// What other namespaces may claim. One grant must allow a listener whole. Omitted: only this namespace
     /// uses the fleet; it may always claim anything.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[garde(length(max = 256), dive)]
+    #[schemars(length(max = 256))]
     pub grants: Vec<Grant>,
 
     /// What the load balancer in front can carry together. A port of another protocol is never added.
     /// Omitted: on a LoadBalancer Service the protocols of its own ports, otherwise both.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 2), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 2), extend("x-kubernetes-list-type" = "set"))]
     pub protocols: Option<Vec<Transport>>,
 
     /// Whether marline adds ports to the Service. If false, a listener's port must be on it already.
@@ -81,7 +72,6 @@ pub struct EnvoyFleetSpec {
     /// The ports on which clients reach the two shared ports. Omitted: the Service's ports, or their
     /// nodePorts on a Service of type NodePort.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub external_ports: Option<ExternalPorts>,
 
     /// Whether routes of HTTPS listeners may set permitInsecure. If false, they redirect all the same.
@@ -97,8 +87,7 @@ pub struct EnvoyFleetSpec {
     /// Where backends' addresses may lie. Omitted: anywhere but loopback, link-local and cloud metadata
     /// addresses, which are always refused.
     #[serde(default, rename = "backendCIDRs", skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub backend_cidrs: Option<Vec<Cidr>>,
 }
 
@@ -123,18 +112,16 @@ fn yes() -> bool {
 const PORTS_IN_ORDER: &str = "ports go up to 65535, and a range goes from the lower to the higher";
 
 /// What some namespaces may claim.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Grant {
     /// The namespaces, by their labels. An empty selector chooses every namespace.
-    #[garde(dive)]
     pub namespace_selector: LabelSelector,
 
     /// The hostnames that they may claim. A wildcard allows itself and every name under it. Omitted: any
     /// exact name, and no wildcard.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub hostnames: Option<Vec<Hostname>>,
 
     /// The ports that they may claim besides the two shared ones, such as "53" or "5000-5999". Omitted: none.
@@ -144,25 +131,21 @@ pub struct Grant {
                  && int(r.split('-', 2)[0]) <= int(r.substring(r.indexOf('-') + 1)))",
         "message": PORTS_IN_ORDER,
     }]))]
-    #[garde(
-        length(max = 64),
-        custom(|all: &Vec<_>, _| unique(all)),
-        custom(|all: &Vec<PortRange>, _| require(all.iter().all(|one| one.ports().is_some()), PORTS_IN_ORDER))
-    )]
+    #[schemars(length(max = 64))]
     pub ports: Vec<PortRange>,
 }
 
 /// The ports on which clients reach the shared ports.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ExternalPorts {
     /// For plain HTTP. Omitted: as the Service has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(range(min = 1))]
+    #[schemars(range(min = 1))]
     pub http: Option<u16>,
 
     /// For HTTPS; redirects name it. Omitted: as the Service has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(range(min = 1))]
+    #[schemars(range(min = 1))]
     pub https: Option<u16>,
 }
 

@@ -1,15 +1,14 @@
 //! What an EnvoyProfile declares.
 
-use garde::Validate;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Envoys, Traffic};
-use crate::{Cidr, ObjectName, validation::unique};
+use crate::{Cidr, ObjectName};
 
 /// How the Envoys of Gateways run.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema, Validate)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(
     group = "marline.dev",
     version = "v1alpha1",
@@ -22,34 +21,29 @@ use crate::{Cidr, ObjectName, validation::unique};
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 pub struct EnvoyProfileSpec {
     /// The pods and their Service. Omitted: as each of its fields says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub envoys: Option<Envoys>,
 
     /// Access logs, traces, trusted proxies and TLS shards. Omitted: as each of those says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub traffic: Option<Traffic>,
 
     /// Where backends' addresses may lie. Omitted: anywhere but loopback, link-local and cloud metadata
     /// addresses, which are always refused.
     #[serde(default, rename = "backendCIDRs", skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub backend_cidrs: Option<Vec<Cidr>>,
 
     /// The most replicas that a Gateway's own profile may ask for. Omitted: 10.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(range(max = 1000))]
+    #[schemars(range(max = 1000))]
     pub max_replicas: Option<u16>,
 
     /// The prefixes, such as service.beta.kubernetes.io, that the keys of a Gateway's infrastructure labels and
     /// annotations may have. Omitted: only keys with no prefix.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(max = 64), custom(|all: &Vec<_>, _| unique(all)))]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub allowed_metadata_prefixes: Vec<ObjectName>,
 }

@@ -2,32 +2,32 @@
 
 use std::borrow::Cow;
 
-use garde::Validate;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::{cache::ByteSize, validation::require};
+use crate::cache::ByteSize;
 
 const LEAST_MEMORY: &str = "Envoy needs a memory limit of at least 128Mi";
 const WITHIN_LIMITS: &str = "a request may not be above its limit";
 
 /// Requests and limits.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "!self.?limits.?memory.hasValue() || !quantity(string(self.limits.memory)).isLessThan(quantity('128Mi'))",
+        "rule": "!has(self.limits) || !has(self.limits.memory) \
+                 || !quantity(string(self.limits.memory)).isLessThan(quantity('128Mi'))",
         "message": LEAST_MEMORY,
         "fieldPath": ".limits",
     },
     {
-        "rule": "!self.?limits.?memory.hasValue() || !self.?requests.?memory.hasValue() \
+        "rule": "!has(self.limits) || !has(self.limits.memory) || !has(self.requests) || !has(self.requests.memory) \
                  || !quantity(string(self.limits.memory)).isLessThan(quantity(string(self.requests.memory)))",
         "message": WITHIN_LIMITS,
         "fieldPath": ".requests",
     },
     {
-        "rule": "!self.?limits.?cpu.hasValue() || !self.?requests.?cpu.hasValue() \
+        "rule": "!has(self.limits) || !has(self.limits.cpu) || !has(self.requests) || !has(self.requests.cpu) \
                  || !quantity(string(self.limits.cpu)).isLessThan(quantity(string(self.requests.cpu)))",
         "message": WITHIN_LIMITS,
         "fieldPath": ".requests",
@@ -36,17 +36,11 @@ const WITHIN_LIMITS: &str = "a request may not be above its limit";
 pub struct Resources {
     /// What is set aside for it. Omitted: 100m and 128Mi, or the limits if those are lower.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(custom(|requests: &Option<Amounts>, _| {
-        let (asked, most) = (requests.unwrap_or_default(), self.limits.unwrap_or_default());
-        let fits = |asked: Option<u64>, most: Option<u64>| asked.zip(most).is_none_or(|(asked, most)| asked <= most);
-        require(fits(asked.bytes(), most.bytes()) && fits(asked.millicores(), most.millicores()), WITHIN_LIMITS)
-    }))]
     pub requests: Option<Amounts>,
 
     /// The most that it may use. Envoy sheds load to stay within the memory. Omitted: 1Gi, or the request if that
     /// is higher, and any CPU.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(custom(|limits: &Option<Amounts>, _| require(limits.and_then(Amounts::bytes).is_none_or(|it| it >= 128 << 20), LEAST_MEMORY)))]
     pub limits: Option<Amounts>,
 }
 

@@ -1,18 +1,14 @@
 //! What a ListenerSet declares.
 
-use garde::Validate;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Hostname, ListenerSetStatus, PathPrefix, Timeout, Transport};
-use crate::{
-    Cidr, DnsLabel, ObjectName,
-    validation::{require, unique},
-};
+use crate::{Cidr, DnsLabel, ObjectName};
 
 /// The fleet, and what it should serve.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(
     group = "marline.dev",
     version = "v1alpha1",
@@ -37,14 +33,13 @@ use crate::{
     ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
-#[garde(allow_unvalidated)]
 pub struct ListenerSetSpec {
     /// The EnvoyFleet to serve on. It must grant this namespace what the listeners claim.
     pub fleet: FleetRef,
 
     /// What to serve. A listener that is refused leaves the others serving.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
-    #[garde(length(min = 1, max = 64), dive, custom(|all: &Vec<Listener>, _| unique(all.iter().map(|one| &one.name))))]
+    #[schemars(length(min = 1, max = 64))]
     pub listeners: Vec<Listener>,
 }
 
@@ -74,9 +69,8 @@ const PROXY_FITS: &str =
 const SOME_WEIGHT: &str = "at least one backend needs a weight above 0";
 
 /// One port, or one hostname on a port.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.port) || !(self.protocol in ['TCP', 'UDP'])", "message": NEEDS_PORT, "fieldPath": ".port"},
     {
@@ -102,7 +96,7 @@ const SOME_WEIGHT: &str = "at least one backend needs a weight above 0";
         "fieldPath": ".backends",
     },
     {
-        "rule": "!self.?sendProxyProtocol.orValue(false) || self.protocol in ['TCP', 'TLS']",
+        "rule": "!has(self.sendProxyProtocol) || !self.sendProxyProtocol || self.protocol in ['TCP', 'TLS']",
         "message": PROXY_FITS,
         "fieldPath": ".sendProxyProtocol",
     },
@@ -117,25 +111,16 @@ pub struct Listener {
     /// A port of the fleet's Service, which marline adds if need be. Omitted: the shared insecure port for
     /// HTTP, and the shared secure port for TLS and HTTPS; HTTPS there also gets a redirect.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(range(min = 1), custom(|port: &Option<_>, _| require(port.is_some() || !self.protocol.is_bare(), NEEDS_PORT)))]
+    #[schemars(range(min = 1))]
     pub port: Option<u16>,
 
     /// The name that clients ask for, or a wildcard such as *.example.com. It belongs to one namespace
     /// across the fleet. Omitted, for HTTP on a port of its own: any name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(custom(|hostname: &Option<_>, _| match hostname {
-        Some(_) => require(!self.protocol.is_bare(), TAKES_NO_HOSTNAME),
-        None => require(self.protocol.is_bare() || (self.protocol == Protocol::Http && self.port.is_some()), NEEDS_HOSTNAME),
-    }))]
     pub hostname: Option<Hostname>,
 
     /// The certificate, for HTTPS and TLS. Omit it for the other protocols.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive, custom(|tls: &Option<Tls>, _| {
-        require(tls.is_some() == matches!(self.protocol, Protocol::Https | Protocol::Tls), TLS_FITS)?;
-        let passes_through = tls.as_ref().is_some_and(|tls| tls.mode == TlsMode::Passthrough);
-        require(!passes_through || self.protocol == Protocol::Tls, PASSTHROUGH_IS_TLS)
-    }))]
     pub tls: Option<Tls>,
 
     /// How long a connection, request or UDP flow may stay silent, such as 8h; 0s is for ever. Omitted: 1h,
@@ -145,24 +130,19 @@ pub struct Listener {
 
     /// The networks that clients may come from. The fleet must know its clients' addresses. Omitted: any.
     #[serde(default, rename = "allowSourceCIDRs", skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub allow_source_cidrs: Option<Vec<Cidr>>,
 
     /// If true, each connection to a backend starts with a PROXY header of version 2, which has the client's
     /// address. For TCP and TLS. Omitted: false.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    #[garde(custom(|&sends: &bool, _| require(!sends || matches!(self.protocol, Protocol::Tcp | Protocol::Tls), PROXY_FITS)))]
     pub send_proxy_protocol: bool,
 
     /// Where requests go, for HTTP and HTTPS. The longest matching pathPrefix wins. Omitted: only the
     /// HTTPRoutes and GRPCRoutes that name this set serve here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["pathPrefix"]))]
-    #[garde(length(min = 1, max = 64), dive, custom(|all: &Option<Vec<Route>>, _| {
-        require(all.is_none() || self.protocol.is_routed(), ROUTES_FIT)?;
-        unique(all.iter().flatten().map(|one| &one.path_prefix))
-    }))]
+    #[schemars(length(min = 1, max = 64))]
     pub routes: Option<Vec<Route>>,
 
     /// Where connections or datagrams go, for TLS, TCP and UDP. Omit it for HTTP and HTTPS.
@@ -172,10 +152,7 @@ pub struct Listener {
         "x-kubernetes-list-map-keys" = ["name", "port"],
         "x-kubernetes-validations" = [{"rule": "self.exists(b, b.weight > 0)", "message": SOME_WEIGHT}]
     ))]
-    #[garde(length(min = 1, max = 16), dive, custom(|all: &Option<Vec<_>>, _| {
-        require(all.is_some() != self.protocol.is_routed(), BACKENDS_FIT)?;
-        all.as_deref().map_or(Ok(()), check_backends)
-    }))]
+    #[schemars(length(min = 1, max = 16))]
     pub backends: Option<Vec<Backend>>,
 }
 
@@ -201,23 +178,14 @@ impl Protocol {
     pub fn transport(self) -> Transport {
         if self == Self::Udp { Transport::Udp } else { Transport::Tcp }
     }
-
-    fn is_routed(self) -> bool {
-        matches!(self, Self::Http | Self::Https)
-    }
-
-    fn is_bare(self) -> bool {
-        matches!(self, Self::Tcp | Self::Udp)
-    }
 }
 
 const SECRET_FITS: &str = "Terminate needs a secretName, and Passthrough takes none";
 const CLIENT_CA_TERMINATES: &str = "client certificates can be checked only in mode Terminate";
 
 /// How TLS is handled.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 #[schemars(extend("x-kubernetes-validations" = [
     {"rule": "has(self.secretName) == (self.mode == 'Terminate')", "message": SECRET_FITS, "fieldPath": ".secretName"},
     {
@@ -233,13 +201,11 @@ pub struct Tls {
 
     /// A Secret of this namespace with tls.crt and tls.key. Omit it for Passthrough.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(custom(|name: &Option<_>, _| require(name.is_some() == (self.mode == TlsMode::Terminate), SECRET_FITS)))]
     pub secret_name: Option<ObjectName>,
 
     /// A ConfigMap of this namespace with ca.crt. Clients must present a certificate from one of those
     /// authorities. Omitted: they need none.
     #[serde(default, rename = "clientCAConfigMapName", skip_serializing_if = "Option::is_none")]
-    #[garde(custom(|name: &Option<_>, _| require(name.is_none() || self.mode == TlsMode::Terminate, CLIENT_CA_TERMINATES)))]
     pub client_ca_config_map_name: Option<ObjectName>,
 }
 
@@ -254,9 +220,8 @@ pub enum TlsMode {
 }
 
 /// Where the requests under one path go.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 pub struct Route {
     /// Matched on whole segments: /a takes /a and /a/b, but not /ab. A trailing slash is ignored. Omitted: /.
     #[serde(default)]
@@ -277,32 +242,26 @@ pub struct Route {
         "x-kubernetes-list-map-keys" = ["name", "port"],
         "x-kubernetes-validations" = [{"rule": "self.exists(b, b.weight > 0)", "message": SOME_WEIGHT}]
     ))]
-    #[garde(length(min = 1, max = 16), dive, custom(|all: &Vec<_>, _| check_backends(all)))]
+    #[schemars(length(min = 1, max = 16))]
     pub backends: Vec<Backend>,
 }
 
 /// A port of a Service in this namespace.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
-#[garde(allow_unvalidated)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Backend {
     /// The Service's name.
     pub name: DnsLabel,
 
     /// The Service's port. Give that port appProtocol kubernetes.io/h2c or grpc for gRPC.
-    #[garde(range(min = 1))]
+    #[schemars(range(min = 1))]
     pub port: u16,
 
     /// Its share, against the other backends' weights; 0 sends it nothing. Omitted: 1.
     #[serde(default = "one")]
-    #[garde(range(max = 10_000))]
+    #[schemars(range(max = 10_000))]
     pub weight: u32,
 }
 
 fn one() -> u32 {
     1
-}
-
-fn check_backends(all: &[Backend]) -> garde::Result {
-    require(all.iter().any(|backend| backend.weight > 0), SOME_WEIGHT)?;
-    unique(all.iter().map(|backend| format!("{}:{}", backend.name, backend.port)))
 }

@@ -1,15 +1,13 @@
 //! How a fleet treats all of its traffic.
 
-use garde::Validate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cidr, names::checked_string, validation::unique};
+use crate::{Cidr, names::checked_string};
 
 /// Logs, traces, the client's address and scale.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 pub struct Traffic {
     /// A line on Envoy's standard output for each request, connection and UDP flow. Omitted: JSON if marline
     /// runs the Envoys, and otherwise Off.
@@ -18,18 +16,16 @@ pub struct Traffic {
 
     /// Whose word to take for a client's address. Omitted: it is the peer of the connection.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub client_address: Option<ClientAddress>,
 
     /// Spans for HTTP requests. Omitted: none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub tracing: Option<Tracing>,
 
     /// Spreads each TLS port's hostnames over this many internal listeners, so that adding one among thousands
     /// stays cheap. 256 suits most. Changing it closes open TLS connections after Envoy's drain time. Omitted: none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(range(min = 2, max = 1024))]
+    #[schemars(range(min = 2, max = 1024))]
     pub tls_shards: Option<u16>,
 }
 
@@ -55,21 +51,19 @@ pub enum LogFormat {
 }
 
 /// The proxies in front of a fleet.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClientAddress {
     /// The load balancers that start each TCP connection with a PROXY header, of version 1 or 2. They must, and
     /// nobody else can. Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(max = 64), custom(|all: &Vec<_>, _| unique(all)))]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub proxy_protocol_from: Vec<Cidr>,
 
     /// The HTTP proxies whose x-forwarded-* headers are believed, judged by the address after any PROXY header.
     /// Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(max = 64), custom(|all: &Vec<_>, _| unique(all)))]
+    #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub forwarded_headers_from: Vec<Cidr>,
 }
 
@@ -82,16 +76,15 @@ checked_string!(
 );
 
 /// Where spans go.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 pub struct Tracing {
     /// A collector that takes OTLP over gRPC without TLS, as HOST:PORT.
     pub endpoint: HostPort,
 
     /// The share of requests that are traced, unless they bring a decision in traceparent. Omitted: 1.
     #[serde(default = "one")]
-    #[garde(range(min = 0.0, max = 100.0))]
+    #[schemars(range(min = 0.0, max = 100.0))]
     pub sample_percent: f64,
 }
 

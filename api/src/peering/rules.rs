@@ -1,21 +1,15 @@
 //! Who may open what, by which path, and who needs no entry of their own.
 
-use garde::Validate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::AllowTransit;
-use crate::{
-    Cidr, DnsLabel, LabelSelector, ObjectName,
-    listeners::PortRange,
-    validation::{require, unique},
-};
+use crate::{Cidr, DnsLabel, LabelSelector, ObjectName, listeners::PortRange};
 
 const RULES_NEED_DENY: &str = "with default: Allow these rules would restrict nothing: set default: Deny";
 
 /// What a peer may open toward this VPC. Replies and related ICMP always pass.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
-#[garde(allow_unvalidated)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self.default == 'Deny' || !has(self.allow) || size(self.allow) == 0",
     "message": RULES_NEED_DENY,
@@ -28,9 +22,7 @@ pub struct Inbound {
 
     /// The connections that the peer may open. Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[garde(length(max = 32), dive, custom(|all: &Vec<_>, _| {
-        require(self.default == DefaultAction::Deny || all.is_empty(), RULES_NEED_DENY)
-    }))]
+    #[schemars(length(max = 32))]
     pub allow: Vec<InboundRule>,
 }
 
@@ -47,8 +39,7 @@ const ICMP_HAS_NO_PORTS: &str = "ICMP has no ports: remove them, or name another
 const PORTS_IN_ORDER: &str = "a port is at most 65535, and a range starts with its lower end";
 
 /// Connections that a peer may open.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
-#[garde(allow_unvalidated)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self.protocol != 'ICMP' || !has(self.ports)",
     "message": ICMP_HAS_NO_PORTS,
@@ -58,8 +49,7 @@ pub struct InboundRule {
     /// Our subnets that the rule is for, by name or cozystack.io/subnetName label. Omitted: all that are
     /// offered to the peer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub subnets: Option<Vec<ObjectName>>,
 
     /// TCP, UDP, SCTP or ICMP, in both IP families.
@@ -68,14 +58,7 @@ pub struct InboundRule {
     /// Destination ports and ranges, such as "5432" and "9100-9199". Omitted: all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<OrderedPorts>>", extend("x-kubernetes-list-type" = "set"))]
-    #[garde(
-        length(min = 1, max = 16),
-        custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())),
-        custom(|all: &Option<_>, _| require(all.is_none() || self.protocol != Protocol::Icmp, ICMP_HAS_NO_PORTS)),
-        custom(|all: &Option<Vec<PortRange>>, _| {
-            require(all.iter().flatten().all(|one| one.ports().is_some()), PORTS_IN_ORDER)
-        })
-    )]
+    #[schemars(length(min = 1, max = 16))]
     pub ports: Option<Vec<PortRange>>,
 }
 
@@ -141,39 +124,33 @@ pub enum Siblings {
 }
 
 /// Standing consent to the VPCs of some namespaces.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 pub struct AcceptPeers {
     /// The namespaces whose VPCs are accepted when they name this one. An empty selector chooses all.
-    #[garde(dive)]
     pub namespace_selector: LabelSelector,
 
     /// Where their subnets may lie. It is required, because nobody reviews a newcomer's prefixes.
     #[serde(rename = "acceptCIDRs")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Vec<_>, _| unique(all)))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub accept_cidrs: Vec<Cidr>,
 
     /// Our subnets that they may reach, by name or cozystack.io/subnetName label. Omitted: all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub subnets: Option<Vec<ObjectName>>,
 
     /// What they may open toward us. Omitted: anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub inbound: Option<Inbound>,
 
     /// Lets them send traffic through one of our gateways. Omitted: they may not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub allow_transit: Option<AllowTransit>,
 
     /// How many links one namespace gets by standing consent. Omitted: 4.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(range(min = 1, max = 256))]
+    #[schemars(range(min = 1, max = 256))]
     pub max_per_namespace: Option<u16>,
 }
 

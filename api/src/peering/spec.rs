@@ -1,18 +1,14 @@
 //! What a VpcPeering declares.
 
-use garde::Validate;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{AcceptPeers, Inbound, Siblings, Via, VpcPeeringStatus};
-use crate::{
-    Address, Cidr, DnsLabel, Family, ObjectName,
-    validation::{require, unique},
-};
+use crate::{Address, Cidr, DnsLabel, ObjectName};
 
 /// The VPC, and what it agrees to. Several objects may name one VPC; their peers add up.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(
     group = "marline.dev",
     version = "v1alpha1",
@@ -58,7 +54,6 @@ use crate::{
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 pub struct VpcPeeringSpec {
     /// A VPC of this namespace, by its name or its cozystack.io/vpcName label. It cannot be changed.
     #[schemars(extend("x-kubernetes-validations" = [{
@@ -70,15 +65,13 @@ pub struct VpcPeeringSpec {
     /// The VPCs to connect to. Each must declare this one too. Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["tenantNamespace", "vpcName"]))]
-    #[garde(length(max = 256), dive, custom(|peers: &Vec<Peer>, _| {
-        unique(peers.iter().map(|peer| format!("{}/{}", peer.tenant_namespace, peer.vpc_name)))
-    }))]
+    #[schemars(length(max = 256))]
     pub peers: Vec<Peer>,
 
     /// Standing consent. A VPC that names this one, and has no entry in peers, is linked on the terms of the
     /// first entry that chooses its namespace. Omitted: only peers are linked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[garde(length(max = 16), dive)]
+    #[schemars(length(max = 16))]
     pub accept_peers: Vec<AcceptPeers>,
 
     /// Whether this VPC's private subnets are opened to each other: Open or Isolated. Omitted: Open.
@@ -88,14 +81,14 @@ pub struct VpcPeeringSpec {
     /// Workloads of this VPC that forward traffic, such as a firewall. Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
-    #[garde(length(max = 16), dive, custom(|all: &Vec<Gateway>, _| unique(all.iter().map(|one| &one.name))))]
+    #[schemars(length(max = 16))]
     pub gateways: Vec<Gateway>,
 
     /// Plain static routes, so that Git need not share the Vpc's list with marline. They open no ACL.
     /// Omitted: none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["cidr"]))]
-    #[garde(length(max = 256), dive, custom(|all: &Vec<Route>, _| unique(all.iter().map(|one| one.cidr))))]
+    #[schemars(length(max = 256))]
     pub routes: Vec<Route>,
 
     /// Which workloads are given routes to what they may reach. Omitted: pods only, and no default route.
@@ -109,9 +102,8 @@ const VIA_HAS_NO_LINK: &str =
 const VIA_ITSELF: &str = "via names the peer itself: name the hub, or remove via";
 
 /// Another VPC, and the terms on which this one connects to it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "!has(self.allowTransit) || !has(self.transitTo)",
     "message": ONE_WAY_TRANSIT,
@@ -134,50 +126,32 @@ pub struct Peer {
 
     /// Our subnets that this peer may reach, by name or cozystack.io/subnetName label. Omitted: all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub subnets: Option<Vec<ObjectName>>,
 
     /// Where the peer's subnets may lie. Omitted: the private ranges, less the cluster's pod and Service
     /// networks.
     #[serde(default, rename = "acceptCIDRs", skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub accept_cidrs: Option<Vec<Cidr>>,
 
     /// What this peer may open toward us. Omitted: anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub inbound: Option<Inbound>,
 
     /// Reaches this peer through the gateway of a hub that both are linked to. The peer must name the same
     /// hub, and the hub must give both allowTransit.toPeers. Omitted: the two have a link of their own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(
-        custom(|via: &Option<_>, _| {
-            require(via.is_none() || (self.allow_transit.is_none() && self.transit_to.is_none()), VIA_HAS_NO_LINK)
-        }),
-        custom(|via: &Option<Via>, _| {
-            let is_peer = |via: &Via| via.tenant_namespace == self.tenant_namespace && via.vpc_name == self.vpc_name;
-            require(!via.as_ref().is_some_and(is_peer), VIA_ITSELF)
-        })
-    )]
     pub via: Option<Via>,
 
     /// Lets this peer send traffic through one of our gateways. Omitted: it may not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub allow_transit: Option<AllowTransit>,
 
     /// Destinations that our offered subnets reach through this peer's gateway. They must lie within its
     /// allowTransit. Omitted: none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(
-        length(min = 1, max = 16),
-        custom(|all: &Option<Vec<_>>, _| unique(all.iter().flatten())),
-        custom(|all: &Option<_>, _| require(all.is_none() || self.allow_transit.is_none(), ONE_WAY_TRANSIT))
-    )]
+    #[schemars(length(min = 1, max = 16), extend("x-kubernetes-list-type" = "set"))]
     pub transit_to: Option<Vec<Cidr>>,
 
     /// If true, this peer is reported but does not hold back Ready; for a peer that is declared in another
@@ -221,9 +195,8 @@ impl VpcPeeringSpec {
 const TRANSIT_TO_NOWHERE: &str = "this allows nothing: list destinations, or set toPeers";
 
 /// Permission for a peer to use a gateway.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "has(self.toPeers) && self.toPeers || has(self.destinations) && size(self.destinations) > 0",
     "message": TRANSIT_TO_NOWHERE,
@@ -236,12 +209,7 @@ pub struct AllowTransit {
     /// Where the peer may send traffic. This VPC's subnets and its other peers are never included. It may be
     /// omitted with toPeers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(
-        length(max = 16),
-        custom(|all: &Vec<_>, _| unique(all)),
-        custom(|all: &Vec<_>, _| require(self.to_peers || !all.is_empty(), TRANSIT_TO_NOWHERE))
-    )]
+    #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "set"))]
     pub destinations: Vec<Cidr>,
 
     /// Lets the peer reach other peers that have this on the same gateway, where the two name each other with
@@ -253,9 +221,8 @@ pub struct AllowTransit {
 const ONE_PER_FAMILY: &str = "give at most one IPv4 and one IPv6 address";
 
 /// A workload that forwards traffic. A redundant pair shares one floating address.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[garde(allow_unvalidated)]
 pub struct Gateway {
     /// The name that allowTransit refers to.
     pub name: DnsLabel,
@@ -265,36 +232,30 @@ pub struct Gateway {
         "rule": "size(self) < 2 || self[0].contains(':') != self[1].contains(':')",
         "message": ONE_PER_FAMILY,
     }]))]
-    #[garde(length(min = 1, max = 2), custom(|all: &Vec<Address>, _| {
-        require(unique(all.iter().map(|one| Family::of(one.0))).is_ok(), ONE_PER_FAMILY)
-    }))]
+    #[schemars(length(min = 1, max = 2))]
     pub addresses: Vec<Address>,
 
     /// Lets this VPC's own subnets use the gateway. Omitted: they do not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub local_transit: Option<LocalTransit>,
 }
 
 /// Use of a gateway by subnets of its own VPC.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LocalTransit {
     /// The subnets that use it, by name or cozystack.io/subnetName label.
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 64), custom(|all: &Vec<_>, _| unique(all)))]
+    #[schemars(length(min = 1, max = 64), extend("x-kubernetes-list-type" = "set"))]
     pub subnets: Vec<ObjectName>,
 
     /// The destinations that they reach through it.
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(length(min = 1, max = 16), custom(|all: &Vec<_>, _| unique(all)))]
+    #[schemars(length(min = 1, max = 16), extend("x-kubernetes-list-type" = "set"))]
     pub destinations: Vec<Cidr>,
 }
 
 const SAME_FAMILY: &str = "nextHopIP must be of the same IP family as cidr";
 
 /// A static route in this VPC's router.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
-#[garde(allow_unvalidated)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self.cidr.contains(':') == self.nextHopIP.contains(':')",
     "message": SAME_FAMILY,
@@ -306,7 +267,6 @@ pub struct Route {
 
     /// The next hop, inside one of this VPC's subnets or on its external network.
     #[serde(rename = "nextHopIP")]
-    #[garde(custom(|hop: &Address, _| require(Family::of(hop.0) == self.cidr.family(), SAME_FAMILY)))]
     pub next_hop_ip: Address,
 }
 

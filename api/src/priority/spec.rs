@@ -1,21 +1,17 @@
 //! What a PriorityNamespacePolicy declares.
 
-use garde::Validate;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::PriorityNamespacePolicyStatus;
-use crate::{
-    DnsLabel, LabelSelector,
-    validation::{require, unique},
-};
+use crate::{DnsLabel, LabelSelector};
 
 const CHOOSES_SOMETHING: &str = "give namespaces, namespaceSelector or both";
 const NOT_EVERYTHING: &str = "an empty selector would make every namespace priority: give it a term";
 
 /// The namespaces that go first. Names and selector add up, and so do several policies.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema, Validate)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, CustomResource, JsonSchema)]
 #[kube(
     group = "marline.dev",
     version = "v1alpha1",
@@ -45,8 +41,9 @@ const NOT_EVERYTHING: &str = "an empty selector would make every namespace prior
     "message": CHOOSES_SOMETHING,
     "fieldPath": ".namespaces",
 }, {
-    "rule": "!has(self.namespaceSelector) || size(self.namespaceSelector.?matchLabels.orValue({})) \
-             + size(self.namespaceSelector.?matchExpressions.orValue([])) > 0",
+    "rule": "!has(self.namespaceSelector) \
+             || has(self.namespaceSelector.matchLabels) && size(self.namespaceSelector.matchLabels) > 0 \
+             || has(self.namespaceSelector.matchExpressions) && size(self.namespaceSelector.matchExpressions) > 0",
     "message": NOT_EVERYTHING,
     "fieldPath": ".namespaceSelector",
 }]))]
@@ -54,35 +51,26 @@ pub struct PriorityNamespacePolicySpec {
     /// Namespaces by name. One that does not exist yet is picked up when it appears. Omitted: only those
     /// that namespaceSelector matches.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "set"))]
-    #[garde(
-        length(max = 256),
-        custom(|all: &Vec<_>, _| unique(all)),
-        custom(|all: &Vec<_>, _| require(!all.is_empty() || self.namespace_selector.is_some(), CHOOSES_SOMETHING))
-    )]
+    #[schemars(length(max = 256), extend("x-kubernetes-list-type" = "set"))]
     pub namespaces: Vec<DnsLabel>,
 
     /// Namespaces by their labels. It may not be empty. Omitted: only those that are listed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive, custom(|selector: &Option<LabelSelector>, _| {
-        require(!selector.as_ref().is_some_and(LabelSelector::is_empty), NOT_EVERYTHING)
-    }))]
     pub namespace_selector: Option<LabelSelector>,
 
     /// Adds the namespaces that the network policies of the listed and selected ones allow traffic to or
     /// from. Write {} for the default limit. Omitted: network policies are not followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[garde(dive)]
     pub follow_network_policies: Option<FollowNetworkPolicies>,
 }
 
 /// How far network policies are followed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Validate)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct FollowNetworkPolicies {
     /// The most namespaces to add. Past it, the first by name are added and the policy is Stalled.
     /// Omitted: 20.
-    #[garde(range(min = 1, max = 256))]
+    #[schemars(range(min = 1, max = 256))]
     pub max_namespaces: u16,
 }
 

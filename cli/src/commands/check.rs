@@ -11,7 +11,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The manifests before this change; what only they have is taken as pruned
+    /// The manifests before this change; what was Ready there must stay so, and what only they have is pruned
     #[arg(long, value_name = "PATH")]
     pub base: Vec<PathBuf>,
 
@@ -27,16 +27,23 @@ pub struct Args {
 }
 
 pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
-    let sources = args.sources.load(Scope::Everything, &args.base)?;
-    let (review, rehearsal) = Review::of(&sources);
+    let input = args.sources.load(Scope::Everything, &args.base)?;
+    let mut rehearsal = None;
+    let reviews = input.environments.iter().map(|sources| {
+        let (review, last) = Review::of(sources);
+        rehearsal = Some(last);
+        review
+    });
+    let review = Review::of_all(&input, reviews.collect());
     let passes = review.passes(args.strict);
     let text = match args.output {
         Format::Text => {
-            findings::text(&review.findings, palette) + &findings::coloured_summary(&review, passes, palette)
+            findings::text(&review.findings, palette) + &findings::ending(&review, passes, palette)
         }
         Format::Json => output::json(&review)?,
         Format::Github => {
-            findings::github(&review.findings, args.strict) + &findings::summary(&review.summary) + "\n"
+            findings::github(&review.findings, args.strict)
+                + &findings::ending(&review, passes, Palette::Plain)
         }
         Format::Markdown => {
             let mut markdown = Markdown::default();
@@ -47,6 +54,6 @@ pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
         }
     };
     // The process is about to end, and freeing every object would take a tenth of its time.
-    std::mem::forget((sources, rehearsal));
+    std::mem::forget((input, rehearsal));
     Ok(Answer { text, passes })
 }

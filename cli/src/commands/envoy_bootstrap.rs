@@ -70,7 +70,7 @@ pub fn main(args: Args) -> anyhow::Result<String> {
     let mut pod = this_pod(memory)?;
     pod.metrics_port = metrics_port.map(NonZeroU16::get);
     if sds_dir.is_none() {
-        eprintln!("note: without --sds-dir, Envoy reads its xDS certificate only when it starts");
+        crate::output::note("note: without --sds-dir, Envoy reads its xDS certificate only when it starts\n");
     }
     let ready_port = ready_port.map(NonZeroU16::get);
     let bootstrap = Bootstrap { fleet, xds_address, cert_dir, sds_dir, admin_socket, ready_port };

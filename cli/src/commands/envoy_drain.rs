@@ -42,12 +42,12 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     let tokio = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
     tokio.block_on(async {
         let mut terminate = signal(SignalKind::terminate())?;
-        eprintln!("waiting for SIGTERM");
+        crate::output::note("waiting for SIGTERM\n");
         anyhow::Ok(terminate.recv().await)
     })?;
 
     let started = Instant::now();
-    eprintln!("draining for up to {most}");
+    crate::output::note(&format!("draining for up to {most}\n"));
     sleep(args.delay);
     // From here on /ready fails and each HTTP response closes its connection. The listeners still accept.
     admin(&args.admin_socket, "POST /healthcheck/fail")?;
@@ -56,7 +56,10 @@ pub fn main(args: &Args) -> anyhow::Result<()> {
     loop {
         let open = connections(&admin(&args.admin_socket, "GET /stats?filter=downstream_cx_active")?);
         if open == 0 || started.elapsed() >= args.timeout {
-            eprintln!("drained after {:.0?}; connections still open: {open}", started.elapsed());
+            crate::output::note(&format!(
+                "drained after {:.0?}; connections still open: {open}\n",
+                started.elapsed()
+            ));
             return Ok(());
         }
         sleep(Duration::from_millis(250));

@@ -6,9 +6,8 @@ use marline_peering::import::{Import, import};
 
 use crate::{
     output::{self, Answer, Format, Markdown, escape},
-    rehearsal::Peering,
     sources,
-    world::live::Scope,
+    world::{Kind, live::Scope},
 };
 
 #[derive(clap::Args)]
@@ -21,9 +20,9 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> anyhow::Result<Answer> {
-    let mut sources = args.sources.load(Scope::Network, &[])?;
-    let cluster = Peering::load(&sources.after, &sources.settings, &mut sources.findings).cluster;
-    super::ensure_readable(&sources.findings)?;
+    let sources = super::readable(&args.sources, Scope::Network)?
+        .only(|it| it.after.all(Kind::Vpc).next().is_some())?;
+    let cluster = super::network(&sources)?;
     let import = import(&cluster, &sources.git.cloud_peers);
     let tally = format!(
         "{}; {} that they cannot express, and {} that they open",
@@ -35,7 +34,7 @@ pub fn main(args: &Args) -> anyhow::Result<Answer> {
         Format::Json => output::json(&import)?,
         Format::Text => {
             // The manifests usually go to a file.
-            eprintln!("{tally}");
+            output::note(&format!("{tally}\n"));
             manifests(&import)?
         }
         Format::Github => {

@@ -11,8 +11,7 @@ use serde::Serialize;
 
 use crate::{
     output::{self, Answer, Format, Markdown, Palette, Style, escape},
-    rehearsal::Peering,
-    sources,
+    sources::{self, Sources},
     world::{Id, Kind, live::Scope},
 };
 
@@ -77,6 +76,8 @@ struct Line {
     gateway: Option<String>,
     replies: bool,
     allowed_by: BTreeSet<Id>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    environment: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -100,38 +101,33 @@ enum Path {
 struct Doubt {
     objects: Vec<Id>,
     rule: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    environment: Option<String>,
 }
 
 pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
-    let mut sources = args.sources.load(Scope::Network, &[])?;
-    let cluster = Peering::load(&sources.after, &sources.settings, &mut sources.findings).cluster;
-    super::ensure_readable(&sources.findings)?;
-    if !sources.is_as_is {
-        cluster.settle();
+    let input = super::readable(&args.sources, Scope::Network)?;
+    let mut report =
+        Report { connections: Vec::new(), unjudged: Vec::new(), expected: args.expect, passes: true };
+    let mut places = Vec::new();
+    for sources in &input.environments {
+        let cluster = super::network(sources)?;
+        if !sources.is_as_is {
+            cluster.settle();
+        }
+        places.push(report.add(args, sources, &cluster));
     }
-    let network = Network::of(&cluster);
-    let select = |path: &String| network.select(&cluster, path);
-    let query = Query {
-        from: args.from.as_ref().map(select).transpose()?,
-        except_from: args.except_from.iter().map(select).collect::<Result<_, _>>()?,
-        to: args.to.as_ref().map(select).transpose()?,
-        services: args.port.clone().unwrap_or_else(Services::all),
-    };
-    let mut answer = network.answer(&query);
-    if !sources.after.is_whole {
-        answer.unjudged.extend(network.blind_spots(&cluster, &query));
+    report.passes &= args.expect != Some(Expectation::Some) || !report.connections.is_empty();
+    // A place need not be in every environment, but one that is in none is a typo.
+    for path in args.except_from.iter().map(Some).chain([None]) {
+        let error =
+            |found: &Vec<(Option<&String>, anyhow::Error)>| found.iter().position(|(it, _)| *it == path);
+        if let Some(at) =
+            places.iter().map(error).collect::<Option<Vec<_>>>().and_then(|all| all.first().copied())
+        {
+            return Err(places.swap_remove(0).swap_remove(at).1);
+        }
     }
-    let doubt = |Unjudged { author, rule }| Doubt { objects: objects(&cluster, &author), rule };
-    let report = Report {
-        passes: match args.expect {
-            None => true,
-            Some(Expectation::None) => answer.connections.is_empty() && answer.unjudged.is_empty(),
-            Some(Expectation::Some) => answer.connections.iter().any(|connection| connection.is_answered),
-        },
-        connections: answer.connections.iter().map(|connection| Line::of(&cluster, connection)).collect(),
-        unjudged: answer.unjudged.into_iter().map(doubt).collect(),
-        expected: args.expect,
-    };
     let text = match args.output {
         Format::Text => report.text(palette),
         Format::Json => output::json(&report)?,
@@ -164,7 +160,7 @@ pub fn objects(cluster: &Cluster, author: &Author) -> Vec<Id> {
 }
 
 impl Line {
-    fn of(cluster: &Cluster, connection: &Connection) -> Self {
+    fn of(cluster: &Cluster, connection: &Connection, environment: Option<String>) -> Self {
         let Connection { from, source, destination, way, services, is_answered, authors } = connection;
         let end = |subnet: Option<&String>, span: &Span| End {
             subnet: subnet.cloned(),
@@ -184,6 +180,7 @@ impl Line {
             gateway: way.gateway().map(|(place, address)| format!("{address} in {}", place.title)),
             replies: *is_answered,
             allowed_by: authors.iter().flat_map(|author| objects(cluster, author)).collect(),
+            environment,
         }
     }
 
@@ -213,15 +210,71 @@ impl std::fmt::Display for End {
 }
 
 impl Report {
+    /// Adds one environment's answer. Returns the places that it lacks; `None` stands for `--from` and `--to`.
+    fn add<'a>(
+        &mut self,
+        args: &'a Args,
+        sources: &Sources,
+        cluster: &Cluster,
+    ) -> Vec<(Option<&'a String>, anyhow::Error)> {
+        let (network, mut lacking) = (Network::of(cluster), Vec::new());
+        let select = |path: &String| network.select(cluster, path);
+        let except_from = args
+            .except_from
+            .iter()
+            .filter_map(|it| select(it).map_err(|error| lacking.push((Some(it), error.into()))).ok());
+        let except_from = except_from.collect();
+        let (from, to) =
+            match (args.from.as_ref().map(select).transpose(), args.to.as_ref().map(select).transpose()) {
+                (Ok(from), Ok(to)) => (from, to),
+                (Err(error), _) | (_, Err(error)) => {
+                    lacking.push((None, error.into()));
+                    return lacking;
+                }
+            };
+        let query =
+            Query { from, except_from, to, services: args.port.clone().unwrap_or_else(Services::all) };
+        let mut answer = network.answer(&query);
+        if !sources.after.is_live {
+            answer.unjudged.extend(network.blind_spots(cluster, &query));
+        }
+        let is_bystander = sources.name.is_some() && sources.after.all(Kind::Vpc).next().is_none();
+        self.passes &= match args.expect {
+            None => true,
+            Some(Expectation::None) => answer.connections.is_empty() && answer.unjudged.is_empty(),
+            Some(Expectation::Some) => is_bystander || answer.connections.iter().any(|it| it.is_answered),
+        };
+        let environment = || sources.name.clone();
+        self.connections.extend(answer.connections.iter().map(|it| Line::of(cluster, it, environment())));
+        let doubt = |Unjudged { author, rule }| Doubt {
+            objects: objects(cluster, &author),
+            rule,
+            environment: environment(),
+        };
+        self.unjudged.extend(answer.unjudged.into_iter().map(doubt));
+        lacking
+    }
+
     fn text(&self, palette: Palette) -> String {
         let mut text = String::new();
         for line in &self.connections {
-            let head = escape::line(&format!("{} -> {}  {}", line.from, line.to, line.brief)).to_string();
+            let head = escape::line(&format!(
+                "{}{} -> {}  {}",
+                output::lead(line.environment.as_deref()),
+                line.from,
+                line.to,
+                line.brief
+            ))
+            .to_string();
             let _ =
                 writeln!(text, "{}\n    {}", palette.paint(Style::Bold, &head), escape::line(&line.way()));
         }
-        for Doubt { objects, rule } in &self.unjudged {
-            let line = format!("Cannot be judged, in {}: {rule}", list(objects));
+        for Doubt { objects, rule, environment } in &self.unjudged {
+            let line = format!(
+                "{}Cannot be judged, in {}: {rule}",
+                output::lead(environment.as_deref()),
+                list(objects)
+            );
             let _ = writeln!(text, "{}", palette.paint(Style::Yellow, &escape::line(&line)));
         }
         text + &palette.paint(if self.passes { Style::Green } else { Style::Red }, &self.verdict()) + "\n"

@@ -2,14 +2,11 @@
 
 use std::fmt;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Field(pub(super) Vec<Step>);
+use marline_api::schema::Step;
+use serde_json::Value;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Step {
-    Key(String),
-    Index(usize),
-}
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Field(pub Vec<Step>);
 
 impl Field {
     /// One key, which may hold dots.
@@ -28,8 +25,12 @@ impl Field {
         self
     }
 
-    pub fn contains(&self, inner: &Self) -> bool {
-        inner.0.starts_with(&self.0)
+    /// Its value in a document, or null.
+    pub fn of<'v>(&self, document: &'v Value) -> &'v Value {
+        self.0.iter().fold(document, |value, step| match step {
+            Step::Key(key) => &value[key],
+            Step::Index(at) => &value[at],
+        })
     }
 }
 
@@ -46,10 +47,6 @@ impl From<&str> for Field {
 
 impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(position, step)| match step {
-            Step::Key(key) if position == 0 => f.write_str(key),
-            Step::Key(key) => write!(f, ".{key}"),
-            Step::Index(at) => write!(f, "[{at}]"),
-        })
+        Step::spell(&self.0).fmt(f)
     }
 }

@@ -1,42 +1,22 @@
-//! Where in its file a field stands, and how much of that line may be shown.
+//! Where in its file a field stands.
 
-use std::{cell::OnceCell, fmt, ops::Range, rc::Rc};
+use std::{cell::OnceCell, ops::Range, rc::Rc};
 
 use granit_parser::{Event, Span};
-use serde::Serialize;
+use marline_api::schema::Step;
+use serde_json::Value;
 
 use super::{
-    field::{Field, Step},
-    yaml::{Events, offset},
+    Field, File, Location, Reader,
+    yaml::{self, Allowance, Events, offset},
 };
 
-/// How much of a line is shown on either side of the place.
-const CONTEXT: usize = 100;
-
-pub struct File {
-    pub name: String,
-    pub text: String,
-    /// Where its last line with anything on it ends.
-    end: usize,
-    line_starts: OnceCell<Vec<usize>>,
-    may_hold_a_secret: OnceCell<bool>,
+/// Which half of a field is pointed at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Key,
+    Value,
 }
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-pub struct Location {
-    pub file: String,
-    pub line: usize,
-    pub column: usize,
-    #[serde(skip)]
-    pub excerpt: Option<Excerpt>,
-    /// Whether the value here, or the text that does not parse, holds a template's action.
-    #[serde(skip)]
-    pub is_templated: bool,
-}
-
-/// A line, in three parts around the place.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Excerpt(pub [String; 3]);
 
 /// An object's place in a file.
 #[derive(Clone)]
@@ -50,6 +30,8 @@ struct Document {
     range: Range<usize>,
     holds_a_secret: bool,
     outline: OnceCell<Option<Node>>,
+    /// Its value, if it is a renderer's output.
+    rendered: OnceCell<Value>,
 }
 
 struct Node {
@@ -59,99 +41,15 @@ struct Node {
     children: Vec<Self>,
 }
 
-impl File {
-    pub fn new(name: String, text: String) -> Self {
-        Self {
-            end: text.trim_end().len(),
-            name,
-            text,
-            line_starts: OnceCell::new(),
-            may_hold_a_secret: OnceCell::new(),
-        }
-    }
-
-    /// A place of which it is not known what it is part of.
-    pub fn locate_in_raw_text(&self, offset: usize) -> Location {
-        let signs = ["Secret", "stringData", "\ndata:", "\"data\""];
-        let is_private =
-            *self.may_hold_a_secret.get_or_init(|| signs.iter().any(|sign| self.text.contains(sign)));
-        // An error at the very end belongs to the last line that has anything on it.
-        let offset = self.text.floor_char_boundary(offset.min(self.end));
-        let nearby = self.text.floor_char_boundary(offset.saturating_sub(2 * CONTEXT))
-            ..self.text.ceil_char_boundary(offset + CONTEXT);
-        let (before, after) = self.text[nearby.clone()].split_at(offset - nearby.start);
-        let (earlier, start) = before.rsplit_once('\n').unwrap_or(("", before));
-        let is_templated = has_action(&format!("{start}{}", after.lines().next().unwrap_or_default()))
-            || earlier
-                .lines()
-                .next_back()
-                .is_some_and(|line| line.trim_start().starts_with("{{") && has_action(line));
-        Location { is_templated, ..self.locate(offset..offset + 1, |_| !is_private) }
-    }
-
-    fn locate(&self, span: Range<usize>, may_show: impl Fn(&str) -> bool) -> Location {
-        let text = &self.text;
-        let starts =
-            self.line_starts.get_or_init(|| text.match_indices('\n').map(|(at, _)| at + 1).collect());
-        let start_of = |line: usize| line.checked_sub(2).map_or(Some(0), |at| starts.get(at).copied());
-        let start = text.floor_char_boundary(span.start);
-        let line = starts.partition_point(|&next| next <= start) + 1;
-        let (first, last) =
-            (start_of(line).unwrap_or_default(), start_of(line + 1).map_or(text.len(), |next| next - 1));
-
-        let end = text.ceil_char_boundary(span.end.clamp(start, last.min(start + CONTEXT)));
-        let from = text.floor_char_boundary(first.max(start.saturating_sub(CONTEXT)));
-        let to = text.ceil_char_boundary(last.min(end + CONTEXT));
-        let parts = [&text[from..start], &text[start..end], &text[end..to]];
-        Location {
-            file: self.name.clone(),
-            line,
-            column: text[first..start].chars().count() + 1,
-            excerpt: may_show(&text[first..last]).then(|| Excerpt(parts.map(String::from))),
-            is_templated: text[start..end].contains("{{"),
-        }
-    }
-}
-
-/// Alert rules and dashboards have `{{ $labels }}` and the like, which are not Helm's.
-fn has_action(line: &str) -> bool {
-    const OPENINGS: [&str; 14] = [
-        ".",
-        "-",
-        "/*",
-        "$.",
-        "if ",
-        "else",
-        "end",
-        "range ",
-        "with ",
-        "include ",
-        "template ",
-        "define ",
-        "toYaml ",
-        "tpl ",
-    ];
-    let actions = line.split('#').take(1).flat_map(|code| code.split("{{").skip(1));
-    actions
-        .map(str::trim_start)
-        .any(|action| OPENINGS.iter().any(|opening| action.starts_with(opening)) || action.contains(" ."))
-}
-
-impl Location {
-    pub fn of_file(file: String) -> Self {
-        Self { file, line: 1, column: 1, excerpt: None, is_templated: false }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.file, self.line, self.column)
-    }
-}
-
 impl Origin {
     pub(super) fn new(file: &Rc<File>, range: Range<usize>, holds_a_secret: bool) -> Self {
-        let document = Document { file: file.clone(), range, holds_a_secret, outline: OnceCell::new() };
+        let document = Document {
+            file: file.clone(),
+            range,
+            holds_a_secret,
+            outline: OnceCell::new(),
+            rendered: OnceCell::new(),
+        };
         Self { document: Rc::new(document), root: Field::default() }
     }
 
@@ -165,26 +63,50 @@ impl Origin {
 
     /// A field's value or, if the field is not written out, the nearest thing around it that is.
     pub fn locate(&self, field: &Field) -> Location {
-        self.find(field, |node| node.span.clone())
+        self.find(field, Part::Value)
     }
 
     pub fn locate_key(&self, field: &Field) -> Location {
-        self.find(field, |node| node.key.as_ref().map_or(&node.span, |(_, span)| span).clone())
+        self.find(field, Part::Key)
     }
 
-    fn find(&self, field: &Field, span_of: impl Fn(&Node) -> Range<usize>) -> Location {
-        let Document { file, range, holds_a_secret, outline } = &*self.document;
+    /// The documents that a field holds as a block of text, as an inline patch is.
+    pub fn embedded(&self, field: &Field) -> Vec<super::Document> {
+        let (file, Range { start, end }) = (&self.document.file, self.span(field, Part::Value));
+        let line = file.text[..start].rfind('\n').map_or(0, |at| at + 1);
+        let is_block = !file.is_rendered() && file.text[line..start].trim().is_empty();
+        let documents = is_block.then(|| Reader::documents(file, line..end, &mut Vec::new()).ok());
+        documents.flatten().unwrap_or_default()
+    }
+
+    fn span(&self, field: &Field, part: Part) -> Range<usize> {
+        let Document { file, range, outline, .. } = &*self.document;
         let outline = outline.get_or_init(|| Node::of(&file.text[range.clone()]));
-        let span =
-            outline.as_ref().map_or(0..1, |root| span_of(root.descend(self.root.0.iter().chain(&field.0))));
+        let span = outline.as_ref().map_or(&(0..1), |root| {
+            let node = root.descend(self.root.0.iter().chain(&field.0));
+            node.key.as_ref().filter(|_| part == Part::Key).map_or(&node.span, |(_, span)| span)
+        });
+        range.start + span.start..range.start + span.end
+    }
+
+    pub fn find(&self, field: &Field, part: Part) -> Location {
+        let Document { file, range, holds_a_secret, rendered, .. } = &*self.document;
+        if let Some(source) = &file.source {
+            let parse = || yaml::parse(&file.text[range.clone()], &mut { Allowance::ANY }).ok();
+            let object = rendered.get_or_init(|| parse().unwrap_or_default().0);
+            let place = source.place(&file.text[..range.start], self.root.of(object), field, part);
+            return Location {
+                is_templated: false,
+                excerpt: place.excerpt.filter(|_| !holds_a_secret),
+                ..place
+            };
+        }
         // Objects that share a line are in braces, and one of them may be a Secret.
         let is_alone = !holds_a_secret && (range.start == 0 || file.text[..range.start].ends_with('\n')) && {
             file.text[..range.end].ends_with('\n')
                 || file.text[range.end..].chars().next().is_none_or(|next| next == '\n')
         };
-        file.locate(range.start + span.start..range.start + span.end, |line| {
-            is_alone || !line.contains(['{', '}'])
-        })
+        file.locate(self.span(field, part), |line| is_alone || !line.contains(['{', '}']))
     }
 }
 

@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use serde::de::IgnoredAny;
 
-/// The documents that have any content.
-pub fn documents(text: &str) -> Vec<Range<usize>> {
-    json_stream(text).unwrap_or_else(|| yaml_stream(text))
+/// The documents that have any content. It stops soon after there are more than `most`.
+pub fn documents(text: &str, most: usize) -> Vec<Range<usize>> {
+    json_stream(text, most).unwrap_or_else(|| yaml_stream(text, most))
 }
 
 /// JSON objects need no separator.
-fn json_stream(text: &str) -> Option<Vec<Range<usize>>> {
+fn json_stream(text: &str, most: usize) -> Option<Vec<Range<usize>>> {
     let json = Some(text).filter(|text| text.trim_start().starts_with('{'))?;
     let mut values = serde_json::Deserializer::from_str(json).into_iter::<IgnoredAny>();
     let (mut ranges, mut start) = (Vec::new(), 0);
-    while let Some(value) = values.next() {
+    while let Some(value) = values.next().filter(|_| ranges.len() <= most) {
         value.ok()?;
         let end = values.byte_offset();
         ranges.push(end - text[start..end].trim_start().len()..end);
@@ -23,7 +23,7 @@ fn json_stream(text: &str) -> Option<Vec<Range<usize>>> {
     Some(ranges)
 }
 
-fn yaml_stream(text: &str) -> Vec<Range<usize>> {
+fn yaml_stream(text: &str, most: usize) -> Vec<Range<usize>> {
     let (mut ranges, mut start, mut offset) = (Vec::new(), None, 0);
     for whole in text.split_inclusive('\n') {
         let end = offset + whole.len();
@@ -42,6 +42,9 @@ fn yaml_stream(text: &str) -> Vec<Range<usize>> {
             start = (!is_blank).then_some(end - content.len());
         }
         offset = end;
+        if ranges.len() > most {
+            break;
+        }
     }
     ranges.extend(start.map(|start| start..text.len()));
     ranges

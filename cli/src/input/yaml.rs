@@ -6,26 +6,43 @@
 use std::collections::{HashMap, HashSet};
 
 use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Span, StrInput};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
 use super::{MAX_DEPTH, scalar};
 
 const MAX_EXPANSION: usize = 16 << 20;
-/// Roughly what a value takes in memory besides its text.
+const MOST_REPEATED_KEYS: usize = 100;
+/// Roughly what a value takes in memory besides its text, and what a mapping takes besides its entries.
 const NODE_WEIGHT: usize = 64;
+const MAP_WEIGHT: usize = 512;
+
+/// What is left of the limits, in bytes of memory.
+#[derive(Clone, Copy)]
+pub struct Allowance {
+    pub aliases: usize,
+    /// Parsing spends none of this for good, as most documents are not kept.
+    pub weight: usize,
+}
+
+impl Allowance {
+    /// For text that has been parsed before.
+    pub const ANY: Self = Self { aliases: usize::MAX, weight: usize::MAX };
+}
 
 /// Each with the offset at which it happened.
 pub enum Failure {
     Syntax(usize, String),
     Depth(usize),
     Aliases(usize),
+    Weight,
 }
 
 /// The value, and the offsets of repeated keys.
-pub fn parse(text: &str, expansion_left: &mut usize) -> Result<(Value, Vec<usize>), Failure> {
-    let allowance = MAX_EXPANSION.min(*expansion_left);
+pub fn parse(text: &str, left: &mut Allowance) -> Result<(Value, Vec<usize>), Failure> {
+    let (allowance, events) = (MAX_EXPANSION.min(left.aliases), Events::new(text));
     let mut builder =
-        Builder { events: Events::new(text), anchors: HashMap::new(), allowance, repeated: Vec::new() };
+        Builder { events, anchors: HashMap::new(), allowance, room: left.weight, repeated: Vec::new() };
     let mut value = Value::Null;
     loop {
         match builder.events.next()? {
@@ -34,8 +51,48 @@ pub fn parse(text: &str, expansion_left: &mut usize) -> Result<(Value, Vec<usize
             _ => {}
         }
     }
-    *expansion_left -= allowance - builder.allowance;
+    left.aliases -= allowance - builder.allowance;
     Ok((value, builder.repeated))
+}
+
+/// Whether it is a mapping with the key `kind`, found without building anything.
+pub fn has_kind(text: &str) -> Result<bool, Failure> {
+    #[derive(serde::Deserialize)]
+    struct Head {
+        kind: Option<IgnoredAny>,
+    }
+    if text.starts_with('{')
+        && let Ok(Head { kind }) = serde_json::from_str(text)
+    {
+        return Ok(kind.is_some());
+    }
+    if serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        return Ok(false);
+    }
+    let (mut events, mut depth, mut is_key) = (Events::new(text), 0_usize, true);
+    loop {
+        let (event, span) = events.next()?;
+        if depth == 1 && event.is_node() {
+            if is_key && event.scalar().is_some_and(|(key, _)| key == "kind") {
+                return Ok(true);
+            }
+            is_key = !is_key;
+        }
+        match event {
+            Event::SequenceStart(..) | Event::MappingStart(..) if depth == MAX_DEPTH => {
+                return Err(Failure::Depth(offset(span.start)));
+            }
+            Event::SequenceStart(..) | Event::MappingStart(..) => depth += 1,
+            Event::SequenceEnd | Event::MappingEnd => depth = depth.saturating_sub(1),
+            Event::StreamEnd => return Ok(false),
+            _ => {}
+        }
+    }
+}
+
+/// Roughly what a value takes in memory.
+pub fn weight(value: &Value) -> usize {
+    size(value).weight
 }
 
 pub struct Events<'t>(Parser<'t, StrInput<'t>>);
@@ -67,6 +124,7 @@ struct Builder<'t> {
     events: Events<'t>,
     anchors: HashMap<usize, (Value, Size)>,
     allowance: usize,
+    room: usize,
     repeated: Vec<usize>,
 }
 
@@ -79,6 +137,11 @@ struct Size {
 impl Builder<'_> {
     fn node(&mut self, event: Event<'_>, span: Span, depth: usize) -> Result<Value, Failure> {
         let (at, anchor) = (offset(span.start), event.anchor_id());
+        let own = match &event {
+            Event::MappingStart(..) => MAP_WEIGHT,
+            other => NODE_WEIGHT + other.scalar().map_or(0, |(text, _)| text.len()),
+        };
+        self.room = self.room.checked_sub(own).ok_or(Failure::Weight)?;
         let value = match event {
             Event::Scalar(text, style, _, tag) => {
                 let is_typed = tag.map_or(style == ScalarStyle::Plain, |tag| {
@@ -146,7 +209,8 @@ impl Builder<'_> {
                 source if is_merge => vec![source],
                 value => {
                     let overrides = merged.remove(&key);
-                    self.repeated.extend(map.insert(key, value).filter(|_| !overrides).map(|_| at));
+                    let is_told = !overrides && self.repeated.len() < MOST_REPEATED_KEYS;
+                    self.repeated.extend(map.insert(key, value).filter(|_| is_told).map(|_| at));
                     continue;
                 }
             };
@@ -171,9 +235,10 @@ fn size(value: &Value) -> Size {
     let empty = Size { weight: NODE_WEIGHT, depth: 1 };
     match value {
         Value::Array(items) => items.iter().map(|item| (0, size(item))).fold(empty, around),
-        Value::Object(map) => {
-            map.iter().map(|(key, item)| (NODE_WEIGHT + key.len(), size(item))).fold(empty, around)
-        }
+        Value::Object(map) => map
+            .iter()
+            .map(|(key, item)| (NODE_WEIGHT + key.len(), size(item)))
+            .fold(Size { weight: MAP_WEIGHT, ..empty }, around),
         scalar => Size { weight: NODE_WEIGHT + scalar.as_str().map_or(0, str::len), depth: 0 },
     }
 }

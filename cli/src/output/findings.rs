@@ -6,7 +6,7 @@ use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer,
 
 use super::{Markdown, Palette, Style, counted, escape};
 use crate::{
-    finding::{Finding, Severity},
+    finding::{Change, Finding, Severity},
     input::Location,
     review::{Review, Summary},
 };
@@ -28,8 +28,31 @@ pub fn summary(Summary { resources, ready, errors, warnings, not_evaluated }: &S
     )
 }
 
-pub fn coloured_summary(review: &Review, passes: bool, palette: Palette) -> String {
-    palette.paint(if passes { Style::Green } else { Style::Red }, &summary(&review.summary)) + "\n"
+/// How a review ends in a terminal.
+pub fn ending(review: &Review, passes: bool, palette: Palette) -> String {
+    scope(review)
+        + &palette.paint(if passes { Style::Green } else { Style::Red }, &summary(&review.summary))
+        + "\n"
+}
+
+/// What was looked at, and what was not.
+pub fn scope(review: &Review) -> String {
+    let skipped = review.skipped.iter().map(|(kind, count)| format!("{count} {kind}"));
+    let lists = [
+        ("Skipped, as they are not marline's", some_of(skipped)),
+        ("Not rendered, but read as they are", some_of(review.not_rendered.iter().cloned())),
+    ];
+    let lists =
+        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(lead, list)| format!("{lead}: {list}"));
+    let environments =
+        review.environments.iter().map(|(name, it)| format!("Environment {name}: {}", summary(it)));
+    lists.chain(environments).fold(String::new(), |text, line| text + &escape::line(&line) + "\n")
+}
+
+fn some_of(all: impl ExactSizeIterator<Item = String>) -> String {
+    const MOST: usize = 12;
+    let rest = all.len().checked_sub(MOST).filter(|it| *it > 0).map(|it| format!("and {it} more"));
+    all.take(MOST).chain(rest).collect::<Vec<_>>().join(", ")
 }
 
 pub fn markdown(review: &Review, markdown: &mut Markdown) {
@@ -39,6 +62,9 @@ pub fn markdown(review: &Review, markdown: &mut Markdown) {
     }
     if !unknown.is_empty() {
         markdown.folded(&format!("{} not evaluated", review.summary.not_evaluated), "text", &unknown);
+    }
+    if let Some(scope) = Some(scope(review)).filter(|it| !it.is_empty()) {
+        markdown.block("text", &scope);
     }
 }
 
@@ -63,14 +89,26 @@ pub fn github(findings: &[Finding], strict: bool) -> String {
 }
 
 fn title(finding: &Finding) -> String {
-    finding
-        .object
-        .as_ref()
-        .map_or_else(|| finding.cause.clone(), |object| format!("{object}: {}", finding.cause))
+    let environments = some_of(finding.environments.iter().cloned());
+    match &finding.object {
+        None => finding.cause.clone(),
+        Some(object) if environments.is_empty() => format!("{object}: {}", finding.cause),
+        Some(object) => format!("{object} in {environments}: {}", finding.cause),
+    }
 }
 
 fn sentence(finding: &Finding) -> String {
-    finding.fix.as_ref().map_or_else(|| title(finding), |fix| format!("{}: {fix}", title(finding)))
+    let sentence =
+        finding.fix.as_ref().map_or_else(|| title(finding), |fix| format!("{}: {fix}", title(finding)));
+    cause(finding).into_iter().fold(sentence, |sentence, cause| format!("{sentence} ({cause})"))
+}
+
+fn cause(finding: &Finding) -> Option<String> {
+    let Change { location, words, .. } = finding.caused_by.as_deref()?;
+    Some(format!(
+        "this commit {words}{}",
+        location.as_ref().map(|it| format!(", at {it}")).unwrap_or_default()
+    ))
 }
 
 fn in_full(findings: &[Finding], palette: Palette) -> String {
@@ -87,6 +125,9 @@ fn group(finding: &Finding) -> Group<'_> {
     if let Some(at) = &finding.location {
         group = group.elements(place(at));
     }
+    group = group.elements(
+        cause(finding).map(|it| Level::NOTE.with_name("cause").message(escape::line(&it).into_owned())),
+    );
     group.elements(finding.fix.iter().map(|fix| Level::HELP.with_name("fix").message(escape::line(fix))))
 }
 

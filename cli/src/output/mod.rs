@@ -69,6 +69,16 @@ pub fn print(text: &str) -> io::Result<()> {
     }
 }
 
+/// To standard error. If that is closed, the exit status still tells.
+pub fn note(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// What starts a line that is about one of several environments.
+pub fn lead(environment: Option<&str>) -> String {
+    environment.map(|name| format!("[{name}] ")).unwrap_or_default()
+}
+
 /// `1 error`, `2 errors`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -47,6 +47,9 @@ pub struct Resource {
     pub id: Id,
     pub ready: bool,
     pub reason: String,
+    /// If the input has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
 }
 
 impl Rehearsal {
@@ -77,12 +80,19 @@ impl Rehearsal {
 }
 
 impl Verdicts {
+    pub fn of(world: &World, settings: &Settings) -> Self {
+        let mut verdicts = Self::default();
+        Rehearsal::load(world, settings, &mut verdicts.findings).run(world, &mut verdicts);
+        verdicts
+    }
+
     /// Records an object by its condition of this type.
     fn resource(&mut self, id: &Id, conditions: &[Condition], type_: &str) {
         self.resources.extend(condition(conditions, type_).map(|condition| Resource {
             id: id.clone(),
             ready: condition.status == "True",
             reason: condition.reason.clone(),
+            environment: None,
         }));
     }
 

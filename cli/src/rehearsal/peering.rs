@@ -37,7 +37,7 @@ impl Peering {
             ..Cluster::default()
         };
         // The webhook gives a new pod its routes.
-        for (key, _) in world.all(Kind::Pod).filter(|(_, pod)| pod.is_new || !world.is_whole) {
+        for (key, _) in world.all(Kind::Pod).filter(|(_, pod)| pod.is_new || !world.is_live) {
             cluster.pods.remove(key);
         }
         let availability = |kind| {
@@ -63,7 +63,8 @@ impl Peering {
             let id = Kind::VpcPeering.id(Key::of(&*peering));
             verdicts.resource(&id, &status.conditions, "Ready");
             for found in &findings {
-                let severity = match error_unless(!world.is_whole && self.is_unknown(&peering, found)) {
+                let severity = match error_unless(!world.is_whole && self.is_unknown(world, &peering, found))
+                {
                     Severity::Error if !found.holds_back => Severity::Warning,
                     severity => severity,
                 };
@@ -74,14 +75,18 @@ impl Peering {
     }
 
     /// Whether a finding rests on the absence of something that another repository may hold.
-    fn is_unknown(&self, peering: &VpcPeering, found: &marline_peering::Finding) -> bool {
+    fn is_unknown(&self, world: &World, peering: &VpcPeering, found: &marline_peering::Finding) -> bool {
         let (known, verdict) = (|| std::iter::once(&self.cluster).chain(&self.pruned), &found.verdict);
         let own = Key::namespaced(&peering.namespace().unwrap_or_default(), &peering.spec.vpc_name);
         let other =
             peer(peering, found.about).map(|peer| Key::namespaced(&peer.tenant_namespace, &peer.vpc_name));
         let lacks_vpc = |name: &Key| known().all(|cluster| cluster.vpc(name).is_none());
-        let is_absent =
-            |name: &Key| lacks_vpc(name) && known().all(|cluster| cluster.declarations(name).is_empty());
+        let is_hidden =
+            |name: &Key| world.is_live && !world.has_listed(Kind::VpcPeering, name.namespace.as_deref());
+        let is_absent = |name: &Key| {
+            (lacks_vpc(name) || is_hidden(name))
+                && known().all(|cluster| cluster.declarations(name).is_empty())
+        };
         if verdict.is(Reason::AwaitingRemoteDeclaration) {
             other.is_some_and(|name| {
                 is_absent(&name) || (self.lacks_labels(&own) && self.cluster.has_standing_consent(&name))

@@ -15,6 +15,7 @@ fn answer(folder: &Folder, flags: &str) -> Value {
         .collect();
     findings.sort();
     report["findings"] = json!(findings);
+    report["skipped"].take();
     report
 }
 
@@ -118,7 +119,7 @@ fn what_must_be_rendered_first_is_skipped_with_a_note() {
         ("value.yaml", format!("{PEERING}spec:\n  vpcName: {{{{ .Values.vpc }}}}\n")),
     ]);
     let reasons: Vec<_> = folder
-        .findings("check @")
+        .findings("check @ --no-render")
         .iter()
         .map(|it| it.split([':', ' ']).step_by(3).collect::<Vec<_>>().join(" "))
         .collect();
@@ -132,7 +133,7 @@ fn what_must_be_rendered_first_is_skipped_with_a_note() {
             "value.yaml HelmTemplate"
         ]
     );
-    assert_eq!(folder.run("check @").0, 0);
+    assert_eq!(folder.run("check @ --no-render").0, 0);
 }
 
 #[test]

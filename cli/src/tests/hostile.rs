@@ -81,26 +81,23 @@ fn no_secret_data_is_printed() {
 fn a_name_stays_text() {
     const NAME: &str = "x\u{1b}[2J\u{9b}\u{202e}\n::error::a ##[error]\n```\n# b\"]-->|<b>@all";
     let quoted = |value: serde_json::Value| crate::output::escape::json(&value.to_string());
-    let named = case("peering-faults.yaml")
-        .replace(
-            "{name: overlap-net}",
-            &quoted(json!({ "name": "n", "labels": { "cozystack.io/subnetName": NAME } })),
-        )
-        .replace(
-            "{name: pushy-net}",
-            &quoted(json!({ "name": "pushy-net", "labels": { "cozystack.io/subnetName": NAME } })),
-        );
+    // No name or label may hold this, but an ACL may, and a Gateway while its CRD is not in the input.
+    let gateway = json!({
+        "apiVersion": "gateway.networking.k8s.io/v1", "kind": "Gateway", "metadata": { "name": "g" },
+        "spec": { "gatewayClassName": "c", "listeners": [{ "name": NAME, "hostname": NAME, "protocol": "HTTP", "port": 80 }] },
+    });
+    let acl = json!({ "direction": "from-lport", "priority": 2000, "action": "drop", "match": NAME });
+    let acl = format!("10.33.0.0/24, acls: [{}],", quoted(acl));
+    let class = "{apiVersion: gateway.networking.k8s.io/v1, kind: GatewayClass, metadata: {name: c}, \
+                 spec: {controllerName: marline.dev/gateway}}";
     let folder = Folder::with(&[
-        (format!("{NAME}.yaml").as_str(), named),
+        (format!("{NAME}.yaml").as_str(), case("peering-faults.yaml").replace("10.33.0.0/24,", &acl)),
+        ("gateway.yaml", format!("{class}\n---\n{}", quoted(gateway))),
+        ("other.yaml", quoted(json!({ "apiVersion": "v1", "kind": NAME }))),
         ("key.yaml", format!("{PEERING}spec: {{{}: 1}}", quoted(json!(NAME)))),
     ]);
     let commands = FORMATS.map(|format| format!("plan @ -o {format}"));
-    let drawn = [
-        "graph",
-        "graph -o dot",
-        "graph -o markdown",
-        "trace 10.33.0.2 10.30.0.2 --vpc faults/pushy -o markdown",
-    ];
+    let drawn = ["graph", "graph -o dot", "graph -o markdown", "trace 10.33.0.2 10.30.0.2 --vpc faults/pushy -o markdown"];
     for (at, command) in commands.into_iter().chain(drawn.map(|command| format!("{command} @"))).enumerate() {
         if at == FORMATS.len() {
             fs::remove_file(folder.path("key.yaml")).unwrap();
@@ -120,6 +117,22 @@ fn a_name_stays_text() {
                 assert!(outside_code_blocks(&text).all(|line| !line.contains("2J")));
             }
             _ => {}
+        }
+    }
+}
+
+#[test]
+fn a_comment_is_never_too_long() {
+    for value in ["`".repeat(70_000), "`".repeat(900), "é".repeat(40_000)] {
+        let each = (0..100).map(|at| {
+            format!("{}spec: {{vpcName: a, '{value}': 1}}\n", PEERING.replace("hub", &format!("p{at}")))
+        });
+        let folder =
+            Folder::with(&[("a.yaml", each.take(700_000 / value.len()).collect::<Vec<_>>().join("---\n"))]);
+        for command in ["check", "plan"] {
+            let (_, text) = folder.run(&format!("{command} @ -o markdown"));
+            assert!(text.len() < 65_536 && text.contains("error["), "{} bytes", text.len());
+            assert!(outside_code_blocks(&text).all(|line| !line.contains("error[")));
         }
     }
 }

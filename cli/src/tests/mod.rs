@@ -1,6 +1,7 @@
 //! The commands as their users call them, short of starting a process.
 
 mod answers;
+mod commits;
 mod forms;
 mod gateways;
 mod hostile;

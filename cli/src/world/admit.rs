@@ -1,20 +1,19 @@
 //! From documents to objects, as `kubectl apply` and the API server would take them in.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-    rc::Rc,
-};
+use std::rc::Rc;
 
-use marline_kit::Key;
+use marline_api::schema::suggestion;
+use marline_kit::{Key, absence};
 use marline_peering::cozystack::VirtualPrivateCloud;
 use serde_json::{Value, json};
 
-use super::{Id, Kind, Object, World, schema};
+use super::{Defaults, Id, Kind, Object, Repository, crd::Crd, makers, schema};
 use crate::{
-    finding::{Finding, Reason, Severity, suggestion},
-    input::{self, Document, Field, Origin, Refusal},
+    finding::{Finding, Reason, Severity},
+    input::{self, Document, Field, Origin},
 };
+
+const KUSTOMIZE: &str = "kustomize.config.k8s.io/";
 
 /// What the API server sets, and an export therefore has.
 pub(super) const SERVERS_METADATA: [&str; 8] = [
@@ -28,56 +27,15 @@ pub(super) const SERVERS_METADATA: [&str; 8] = [
     "selfLink",
 ];
 
-/// What some files hold.
-#[derive(Default)]
-pub struct Repository {
-    pub world: World,
-    pub findings: Vec<Finding>,
-    /// How many documents are Kubernetes objects, of any kind.
-    pub manifests: usize,
-    /// The objects that the API server would refuse.
-    pub refused: BTreeSet<Id>,
-    /// The Vpcs that stand for a VirtualPrivateCloud.
-    pub clouds: BTreeSet<Key>,
-    /// What tenants call the Vpcs that those name as peers.
-    pub cloud_peers: BTreeMap<String, Key>,
+pub(super) struct Admission<'a> {
+    pub repository: &'a mut Repository,
+    pub defaults: Defaults<'a>,
 }
 
-struct Reader<'r> {
-    repository: Repository,
-    namespace: &'r str,
-    vpc_name_prefix: &'r str,
-}
-
-impl Repository {
-    /// `namespace` is for objects that have none.
-    pub fn read(paths: &[PathBuf], namespace: &str, vpc_name_prefix: &str) -> Result<Self, Refusal> {
-        let mut reader = Reader { repository: Self::default(), namespace, vpc_name_prefix };
-        let findings = input::read(paths, |document, findings| reader.admit(document, findings))?;
-        Ok(Self { findings, ..reader.repository })
-    }
-
-    /// The files that may hold objects which could not be told.
-    pub fn gaps(&self) -> BTreeSet<&str> {
-        let is_gap = |finding: &&Finding| {
-            finding.object.is_none()
-                && finding.severity != Severity::Warning
-                && finding.reason != <&str>::from(Reason::Kustomization)
-        };
-        self.findings
-            .iter()
-            .filter(is_gap)
-            .filter_map(|finding| Some(&*finding.location.as_ref()?.file))
-            .collect()
-    }
-}
-
-impl Reader<'_> {
-    fn admit(
-        &mut self,
-        Document { mut value, origin, repeated_keys }: Document,
-        findings: &mut Vec<Finding>,
-    ) {
+impl Admission<'_> {
+    /// Returns the weight of what is kept.
+    pub fn admit(&mut self, document: Document, findings: &mut Vec<Finding>) -> usize {
+        let value = &document.value;
         let (version, name) =
             (value["apiVersion"].as_str().unwrap_or_default(), value["kind"].as_str().unwrap_or_default());
         let group = version.rsplit_once('/').map_or("", |(group, _)| group);
@@ -90,9 +48,48 @@ impl Reader<'_> {
                 kind.only_name().is_none_or(|only| value["metadata"]["name"] == only)
             }
         });
-        if kind.is_none() && !is_cloud {
-            return findings.extend(unread(&value, &origin));
+        let mut weight = 0;
+        for (key, secret) in makers::secrets((group, name), &document, self.defaults.namespace) {
+            weight += input::weight(&secret.json);
+            self.repository.insert(Kind::Secret.id(key), secret);
         }
+        if kind.is_none() && !is_cloud {
+            return if weight > 0 && name != "Ingress" {
+                weight
+            } else {
+                weight + self.pass(document, findings)
+            };
+        }
+        weight += input::weight(value);
+        self.take(kind, document, findings);
+        weight
+    }
+
+    /// For a document that no planner reads.
+    fn pass(&mut self, document: Document, findings: &mut Vec<Finding>) -> usize {
+        let (value, repository) = (&document.value, &mut *self.repository);
+        if Repository::is_application(value) {
+            let weight = input::weight(value);
+            repository.applications.push(document);
+            return weight;
+        }
+        if let Some(crd) = Crd::of(value) {
+            repository.crds.push(crd);
+            return input::weight(value);
+        }
+        match (unread(value, &document.origin), value["apiVersion"].as_str(), value["kind"].as_str()) {
+            (Some(finding), ..) => findings.push(finding),
+            (None, Some(version), Some(kind)) if !version.starts_with(KUSTOMIZE) => {
+                *repository.skipped.entry(format!("{kind:.63}")).or_default() += 1;
+            }
+            _ => {}
+        }
+        0
+    }
+
+    /// Without a kind, it is a VirtualPrivateCloud.
+    fn take(&mut self, kind: Option<Kind>, document: Document, findings: &mut Vec<Finding>) {
+        let Document { mut value, origin, repeated_keys } = document;
         let repeated = "this key comes twice, and only the last counts: remove one";
         findings.extend(
             repeated_keys.into_iter().map(|at| Finding::warning(Reason::DuplicateKey, repeated).at(at)),
@@ -111,13 +108,18 @@ impl Reader<'_> {
         };
         let Some(kind) = kind else { return self.admit_cloud(&key, &value, &origin, findings) };
         let id = kind.id(key);
-        let errors = if kind.is_ours() { schema::errors(kind, &value, &origin) } else { Vec::new() };
-        if errors.is_empty() {
-            self.store(id, value, origin, findings);
-        } else {
-            findings.extend(errors.into_iter().map(|error| input::or_template(error).on(&id)));
+        let faults = schema::findings(&id, schema::faults(kind, &value), &origin);
+        let is_refused = faults.iter().any(|it| it.severity == Severity::Error);
+        findings.extend(faults.into_iter().map(|it| input::or_template(it).on(&id)));
+        if is_refused {
             self.repository.refused.insert(id);
+            return;
         }
+        if !kind.is_ours() && !absence::is_built_in(&kind.resource().group) {
+            let version = value["apiVersion"].as_str().and_then(|it| it.rsplit('/').next());
+            self.repository.versions.insert(id.clone(), version.unwrap_or_default().into());
+        }
+        self.store(id, value, origin, findings);
     }
 
     /// `None` for an object whose name the server makes up.
@@ -138,7 +140,7 @@ impl Reader<'_> {
                 Err(("metadata.name", "it is missing: give the object a name"))
             };
         };
-        let namespace = text("metadata.namespace")?.unwrap_or(self.namespace);
+        let namespace = text("metadata.namespace")?.unwrap_or(self.defaults.namespace);
         Ok(Some(if kind.is_none_or(Kind::is_namespaced) {
             Key::namespaced(namespace, name)
         } else {
@@ -159,8 +161,8 @@ impl Reader<'_> {
                     .push(Finding::error(Reason::InvalidValue, &message).at(origin.locate(&field)));
             }
         };
-        let (vpc, subnets) = cloud.objects(key, self.vpc_name_prefix);
-        self.repository.cloud_peers.extend(cloud.peers(self.vpc_name_prefix));
+        let (vpc, subnets) = cloud.objects(key, self.defaults.vpc_name_prefix);
+        self.repository.cloud_peers.extend(cloud.peers(self.defaults.vpc_name_prefix));
         self.repository.clouds.insert(Key::of(&vpc));
         self.store(Kind::Vpc.id(Key::of(&vpc)), json!(vpc), origin.clone(), findings);
         for (at, subnet) in subnets.iter().enumerate() {
@@ -170,24 +172,12 @@ impl Reader<'_> {
     }
 
     fn store(&mut self, id: Id, mut value: Value, origin: Origin, findings: &mut Vec<Finding>) {
-        let world = &mut self.repository.world;
         if value.get("sops").is_some() {
-            world.sealed.insert(id.clone());
+            self.repository.world.sealed.insert(id.clone());
         }
         as_applied(&id, &mut value);
-        if let Some(first) =
-            world.get(&id).filter(|first| *first.json != value).and_then(|first| first.origin.as_ref())
-        {
-            let name = Field::from("metadata.name");
-            let message = format!(
-                "{} defines it differently, and this one stands: remove one of the two",
-                first.locate(&name)
-            );
-            let mut location = origin.locate(&name);
-            location.excerpt.take_if(|_| id.kind == Kind::Secret);
-            findings.push(Finding::warning(Reason::DuplicateObject, &message).on(&id).at(location));
-        }
-        world.insert(id, Object { json: Rc::new(value), origin: Some(origin), is_new: true });
+        let object = Object { json: Rc::new(value), origin: Some(origin), is_new: true, maker: None };
+        findings.extend(self.repository.insert(id, object));
     }
 }
 
@@ -232,11 +222,10 @@ fn unread(value: &Value, origin: &Origin) -> Option<Finding> {
         let message = "kubectl does not read a bare list of objects: put it under items of a List";
         return Some(Finding::error(Reason::UnknownKind, message).at(at("")));
     }
-    if version.starts_with("kustomize.config.k8s.io/") {
+    if version.starts_with(KUSTOMIZE) {
         let inert = ["apiVersion", "kind", "metadata", "resources"];
         let field = value.as_object()?.keys().find(|key| !inert.contains(&key.as_str()))?;
-        let message =
-            format!("{field} is not applied: render it first, as in `kustomize build DIR | marline check -`");
+        let message = format!("{field} is not applied: give its folder, with kustomize or kubectl on PATH");
         return Some(
             Finding::not_evaluated(Reason::Kustomization, &message)
                 .at(origin.locate_key(&Field::default().key(field))),

@@ -4,9 +4,9 @@ use std::{collections::BTreeSet, path::Path, rc::Rc};
 
 use serde_json::Value;
 
-use super::{Id, Kind, Object, Repository, World};
+use super::{Id, Kind, Maker, Object, Repository, World, schema};
 use crate::{
-    finding::{Finding, Reason},
+    finding::{Finding, Reason, Severity},
     input::STDIN_NAME,
 };
 
@@ -19,17 +19,25 @@ impl World {
         for (&kind, objects) in &head.world.objects {
             for (key, new) in objects {
                 let id = kind.id(key.clone());
-                let merged = match self.get(&id) {
-                    None => Ok(new.clone()),
-                    Some(old) => merged(&id, old, new, base.and_then(|base| base.get(&id))),
-                };
-                match merged {
-                    Ok(object) => {
-                        self.sealed.remove(&id);
-                        self.insert(id, object);
+                let object = match self.get(&id) {
+                    None => new.clone(),
+                    // The cluster's Secret tells more than its maker.
+                    Some(Object { origin: None, .. })
+                        if new.maker.is_some() && !self.sealed.contains(&id) =>
+                    {
+                        continue;
                     }
-                    Err(finding) => findings.push(*finding),
-                }
+                    Some(old) => {
+                        let refusals = refusals(head, &id, old, new);
+                        if !refusals.is_empty() {
+                            findings.extend(refusals);
+                            continue;
+                        }
+                        merged(&id, old, new, base.and_then(|base| base.get(&id)))
+                    }
+                };
+                self.sealed.remove(&id);
+                self.insert(id, object);
             }
         }
         self.sealed.extend(head.world.sealed.iter().cloned());
@@ -43,13 +51,17 @@ impl World {
         let (mut pruned, mut kept) = (Self::default(), 0);
         for (&kind, objects) in &base.objects {
             for (id, object) in objects.iter().map(|(key, object)| (kind.id(key.clone()), object)) {
-                if head.world.get(&id).is_some() || head.refused.contains(&id) {
+                // cert-manager leaves a Secret behind.
+                let is_left = self.is_live && object.maker == Some(Maker::Certificate);
+                if is_left || head.world.get(&id).is_some() || head.refused.contains(&id) {
                     continue;
                 }
-                if object.origin.as_ref().is_some_and(|origin| may_hide(origin.file())) {
+                if head.is_incomplete || object.origin.as_ref().is_some_and(|origin| may_hide(origin.file()))
+                {
                     kept += 1;
                 } else {
-                    self.objects.entry(kind).or_default().remove(&id.key);
+                    self.remove(&id);
+                    self.sealed.remove(&id);
                     pruned.insert(id, object.clone());
                 }
             }
@@ -64,16 +76,15 @@ impl World {
     }
 }
 
-fn merged(id: &Id, old: &Object, new: &Object, base: Option<&Object>) -> Result<Object, Box<Finding>> {
+/// Why the API server would not take the one for the other.
+fn refusals(head: &Repository, id: &Id, old: &Object, new: &Object) -> Vec<Finding> {
+    let Some((schema, origin)) = head.schema_of(id).zip(new.origin.as_ref()) else { return Vec::new() };
+    let found = schema::findings(id, schema.faults_of_change(&old.json, &new.json), origin).into_iter();
+    found.filter(|it| it.severity == Severity::Error).map(|it| it.on(id)).collect()
+}
+
+fn merged(id: &Id, old: &Object, new: &Object, base: Option<&Object>) -> Object {
     let (was, wanted) = (&old.json["spec"], &new.json["spec"]);
-    if id.kind == Kind::VpcPeering && was["vpcName"] != wanted["vpcName"] {
-        let message = format!(
-            "vpcName cannot be changed from {}: create another VpcPeering for the other VPC",
-            was["vpcName"]
-        );
-        let location = new.origin.as_ref().map(|origin| origin.locate(&"spec.vpcName".into()));
-        return Err(Finding::error(Reason::InvalidValue, &message).on(id).at(location).into());
-    }
     let mut json = Value::clone(&old.json);
     if let Some(base) = base {
         remove_dropped(&mut json, &base.json, &new.json);
@@ -81,11 +92,11 @@ fn merged(id: &Id, old: &Object, new: &Object, base: Option<&Object>) -> Result<
     json_patch::merge(&mut json, &new.json);
     match id.kind {
         // Nobody else writes these specs.
-        kind if kind.is_ours() || kind.is_of_gateway_api() => json["spec"] = wanted.clone(),
+        kind if kind.has_a_verdict() => json["spec"] = wanted.clone(),
         Kind::Service => keep_added_ports(&mut json, was),
         _ => {}
     }
-    Ok(Object { json: Rc::new(json), origin: new.origin.clone(), is_new: old.is_new })
+    Object { json: Rc::new(json), origin: new.origin.clone(), is_new: old.is_new, maker: new.maker }
 }
 
 fn remove_dropped(target: &mut Value, base: &Value, head: &Value) {

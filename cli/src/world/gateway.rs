@@ -3,6 +3,7 @@
 use marline_api::foreign::gateway::{
     BackendTlsSpec, CONTROLLER, GROUP, GatewaySpec, Listener, ObjectRef, RouteSpec, SetSpec,
 };
+use marline_api::schema::suggestion;
 use marline_kit::Key;
 use marline_listeners::{
     GatewayStores,
@@ -106,7 +107,7 @@ impl World {
             "is encrypted or may not be read: check it with --live, and the right to get it"
         } else if !self.may_lack(id) {
             return None;
-        } else if self.is_whole {
+        } else if self.is_live {
             "may not be read: ask for the right to list its kind"
         } else {
             "is not in the input: add it, or use --live"
@@ -120,6 +121,24 @@ impl World {
             Problem::Backend(service, _) => self.doubt_of(&Kind::Service.id(Key::clone(service))),
             Problem::Certificate(reference, _) => self.doubt_of(&reference.into()),
             _ => None,
+        }
+    }
+
+    /// Suggests a Service of the same namespace, for a backend that may be misspelt.
+    pub fn with_a_hint(&self, finding: Finding, problem: &Problem) -> Finding {
+        const MOST_COMPARED: usize = 200;
+        let Problem::Backend(service, BackendProblem::Missing) = problem else { return finding };
+        let first = Key { name: String::new(), namespace: service.namespace.clone() };
+        let near = self.objects.get(&Kind::Service).into_iter().flat_map(|all| all.range(&first..));
+        let near =
+            near.map(|(key, _)| key).take_while(|it| it.namespace == service.namespace).take(MOST_COMPARED);
+        let is_a_slip = |it: &&str| strsim::damerau_levenshtein(it, &format!("{:.63}", service.name)) <= 2;
+        match suggestion(&service.name, near.map(|it| &*it.name).filter(is_a_slip)) {
+            Some(meant) => Finding {
+                fix: Some(format!("did you mean {meant}? If not, {}", finding.fix.unwrap_or_default())),
+                ..finding
+            },
+            None => finding,
         }
     }
 

@@ -111,6 +111,11 @@ impl Kind {
         self.resource().group == marline_api::GROUP
     }
 
+    /// Whether each object of it is Ready or not.
+    pub fn has_a_verdict(self) -> bool {
+        self.is_ours() || self.is_of_gateway_api()
+    }
+
     pub fn is_namespaced(self) -> bool {
         !matches!(
             self,

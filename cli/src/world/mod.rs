@@ -2,9 +2,13 @@
 
 mod admit;
 mod apply;
+mod change;
+mod crd;
 mod gateway;
 mod kind;
 pub mod live;
+mod makers;
+mod repository;
 mod schema;
 
 use std::{
@@ -19,9 +23,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::{
-    admit::Repository,
+    change::Difference,
     gateway::key_of,
     kind::{Id, Kind},
+    makers::Maker,
+    repository::{Defaults, Repository},
 };
 use crate::{
     finding::{Finding, Reason},
@@ -31,12 +37,14 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct World {
     objects: BTreeMap<Kind, BTreeMap<Key, Object>>,
-    /// Whether what is not here does not exist. A repository cannot say.
+    /// Whether it was read from a cluster.
+    pub is_live: bool,
+    /// Whether what is not here does not exist. A repository cannot say, nor can a tenant's view of a cluster.
     pub is_whole: bool,
     /// The kinds whose CRD the cluster lacks.
     pub uninstalled: BTreeSet<Kind>,
-    /// The kinds that the cluster has, and that may not be listed.
-    pub unlisted: BTreeSet<Kind>,
+    /// The kinds that the cluster has, and that may not be listed whole, each with the namespaces in which it was.
+    pub unlisted: BTreeMap<Kind, BTreeSet<String>>,
     /// Objects whose data is encrypted, or may not be read.
     pub sealed: BTreeSet<Id>,
     /// Those that the operator would have written for a base. A cluster has its own among its objects.
@@ -52,6 +60,8 @@ pub struct Object {
     pub origin: Option<Origin>,
     /// Whether it has yet to be created, and so loses a contest of age to any that has been.
     pub is_new: bool,
+    /// For a Secret that is not in Git itself. `origin` is then its maker's.
+    pub maker: Option<Maker>,
 }
 
 impl World {
@@ -63,15 +73,29 @@ impl World {
         self.objects.get(&kind).into_iter().flatten()
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = Id> {
+        self.objects.iter().flat_map(|(kind, objects)| objects.keys().map(|key| kind.id(key.clone())))
+    }
+
+    /// Whether it has all that a cluster has of a kind in a namespace.
+    pub fn has_listed(&self, kind: Kind, namespace: Option<&str>) -> bool {
+        self.is_live
+            && self.unlisted.get(&kind).is_none_or(|seen| namespace.is_some_and(|it| seen.contains(it)))
+    }
+
     /// Whether an object is not here, and yet may exist.
     pub fn may_lack(&self, id: &Id) -> bool {
-        (!self.is_whole || self.unlisted.contains(&id.kind))
+        !self.has_listed(id.kind, id.key.namespace.as_deref())
             && self.get(id).is_none()
             && self.pruned.as_ref().is_none_or(|pruned| pruned.get(id).is_none())
     }
 
     pub fn insert(&mut self, id: Id, object: Object) -> Option<Object> {
         self.objects.entry(id.kind).or_default().insert(id.key, object)
+    }
+
+    pub fn remove(&mut self, id: &Id) -> Option<Object> {
+        self.objects.get_mut(&id.kind)?.remove(&id.key)
     }
 
     /// Applies a JSON merge patch, as a controller would.

@@ -1,193 +1,91 @@
-//! Why the API server would refuse an object of one of our kinds.
-//!
-//! The rules are [`marline_api::validate`]'s. That stops at the first value of a wrong type and does not see a
-//! misspelt field, so the object is first held against its CRD.
+//! Why the API server would refuse an object. Its CRD has the rules, except for metadata.
 
-use std::{collections::BTreeMap, sync::LazyLock};
-
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    JSONSchemaProps as Schema, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
+use marline_api::{
+    DnsLabel, LabelKey, LabelValue, ObjectName,
+    schema::{Fault, FaultKind, Schema, Step, mistyped, unknown_field},
 };
-use marline_api::{DnsLabel, LabelKey, LabelValue, ObjectName};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::{Kind, admit::SERVERS_METADATA};
+use super::{Id, Kind, admit::SERVERS_METADATA};
 use crate::{
-    finding::{Finding, Reason, suggestion},
-    input::{Field, Origin},
+    finding::{Finding, Reason},
+    input::{Field, Origin, Part},
 };
 
-const TOP_LEVEL: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 const OWNERS_METADATA: [&str; 7] =
     ["name", "generateName", "namespace", "labels", "annotations", "finalizers", "ownerReferences"];
+/// Of one object's metadata.
+const MOST_FAULTS: usize = 100;
 
-static SPECS: LazyLock<BTreeMap<Kind, Schema>> = LazyLock::new(|| {
-    let specs = marline_api::crds().into_iter().filter_map(|mut crd| {
-        let spec = crd.spec.versions.pop()?.schema?.open_api_v3_schema?.properties?.remove("spec")?;
-        Some((crd.spec.names.kind.parse().ok()?, spec))
-    });
-    specs.collect()
-});
-
-struct Fault {
-    field: Field,
-    reason: Reason,
-    message: String,
+pub fn faults(kind: Kind, object: &Value) -> Vec<Fault> {
+    // SOPS may have encrypted the labels.
+    if !kind.is_ours() && object.get("sops").is_some() {
+        return Vec::new();
+    }
+    let mut all = metadata(kind, &object["metadata"]);
+    let mut faults: Vec<_> = all.by_ref().take(MOST_FAULTS).collect();
+    let rest = all.count();
+    faults.extend(
+        (rest > 0)
+            .then(|| Fault::invalid(format!("{rest} more faults are not listed: correct the others first"))),
+    );
+    let mut faults: Vec<_> = faults.into_iter().map(|it| it.under([key("metadata")])).collect();
+    if kind.is_ours() {
+        faults.extend(Schema::of_kind(kind.into()).into_iter().flat_map(|it| it.faults(object)));
+    }
+    faults
 }
 
-pub fn errors(kind: Kind, object: &Value, origin: &Origin) -> Vec<Finding> {
-    let mut faults: Vec<_> =
-        object.as_object().into_iter().flat_map(|top| unknown_fields(top, &TOP_LEVEL)).collect();
-    under(&mut faults, || "metadata".into(), |faults| metadata(&object["metadata"], faults));
-    let spec = &object["spec"];
-    if spec.is_null() {
-        faults.extend(faults.is_empty().then(|| missing("spec")));
-    } else {
-        under(
-            &mut faults,
-            || "spec".into(),
-            |faults| SPECS.get(&kind).into_iter().for_each(|schema| walk(spec, schema, faults)),
-        );
-        for error in marline_api::validate(kind.into(), spec).err().unwrap_or_default() {
-            let field = Field::from(&*error.field);
-            if !faults.iter().any(|fault| field.contains(&fault.field)) {
-                faults.push(Fault { field, reason: Reason::InvalidValue, message: error.message });
+pub fn findings(id: &Id, faults: Vec<Fault>, origin: &Origin) -> Vec<Finding> {
+    let finding = |Fault { path, kind, message }| {
+        let (finding, part) = match kind {
+            FaultKind::UnknownField => (Finding::error(Reason::UnknownField, &message), Part::Key),
+            FaultKind::NotEvaluated => {
+                (Finding::not_evaluated(Reason::RuleNotEvaluated, &message), Part::Value)
             }
-        }
-    }
-    let finding = |Fault { field, reason, message }| {
-        let is_key = matches!(reason, Reason::UnknownField);
-        let location = if is_key { origin.locate_key(&field) } else { origin.locate(&field) };
-        Finding::error(reason, &message).within(field).at(location)
+            _ => (Finding::error(Reason::InvalidValue, &message), Part::Value),
+        };
+        let field = Field(path);
+        let mut location = origin.find(&field, part);
+        location.excerpt.take_if(|_| id.kind == Kind::Secret);
+        if field.0.is_empty() { finding } else { finding.within(field) }.at(location)
     };
     faults.into_iter().map(finding).collect()
 }
 
-/// Puts `field` before the paths of the faults that `look` finds. Most looks find none, and so build no path.
-fn under(faults: &mut Vec<Fault>, field: impl Fn() -> Field, look: impl FnOnce(&mut Vec<Fault>)) {
-    let known = faults.len();
-    look(faults);
-    faults[known..].iter_mut().for_each(|fault| fault.field = field().join(&fault.field));
-}
+fn metadata(kind: Kind, metadata: &Value) -> impl Iterator<Item = Fault> {
+    let known = || OWNERS_METADATA.into_iter().chain(SERVERS_METADATA);
+    let keys = metadata.as_object().into_iter().flatten().map(|(key, _)| key);
+    let unknown =
+        keys.filter(move |key| known().all(|it| it != *key)).map(move |key| unknown_field(key, known()));
 
-fn metadata(metadata: &Value, faults: &mut Vec<Fault>) {
-    let known = [&OWNERS_METADATA[..], &SERVERS_METADATA].concat();
-    faults.extend(metadata.as_object().into_iter().flat_map(|fields| unknown_fields(fields, &known)));
-    let name = metadata["name"].as_str().and_then(|name| name.parse::<ObjectName>().err());
-    let namespace = metadata["namespace"]
-        .as_str()
-        .filter(|it| !it.is_empty())
-        .and_then(|it| it.parse::<DnsLabel>().err());
-    for (field, error) in [("name", name), ("namespace", namespace)] {
-        faults.extend(error.map(|error| Fault { field: field.into(), ..invalid(error.to_string()) }));
-    }
-    for map in ["labels", "annotations"] {
-        let entries = metadata[map].as_object().into_iter().flatten();
-        let bad = entries.filter_map(|(key, value)| {
+    let text = |field: &str| metadata[field].as_str().filter(|it| !it.is_empty());
+    let name = text("name").and_then(|name| match kind {
+        Kind::Namespace | Kind::Service => name.parse::<DnsLabel>().err(),
+        _ => name.parse::<ObjectName>().err(),
+    });
+    let namespace =
+        text("namespace").filter(|_| kind.is_namespaced()).and_then(|it| it.parse::<DnsLabel>().err());
+    let names = [("name", name), ("namespace", namespace)].into_iter();
+    let names =
+        names.filter_map(|(field, error)| Some(Fault::invalid(error?.to_string()).under([key(field)])));
+
+    let entries = ["labels", "annotations"].into_iter().flat_map(move |map| {
+        let whole = metadata.get(map).and_then(|it| mistyped(it, "object")).map(|it| it.under([key(map)]));
+        let each = metadata[map].as_object().into_iter().flatten().filter_map(move |(name, value)| {
             // The server reads an annotation's key in lower case.
             let key_error =
-                if map == "labels" { key.parse::<LabelKey>() } else { key.to_lowercase().parse() }.err();
+                if map == "labels" { name.parse::<LabelKey>() } else { name.to_lowercase().parse() }.err();
             let value_error = || value.as_str().filter(|_| map == "labels")?.parse::<LabelValue>().err();
             let fault = mistyped(value, "string")
-                .or_else(|| Some(invalid(key_error.or_else(value_error)?.to_string())))?;
-            Some(Fault { field: Field::from(map).key(key), ..fault })
+                .or_else(|| Some(Fault::invalid(key_error.or_else(value_error)?.to_string())))?;
+            Some(fault.under([key(map), key(name)]))
         });
-        faults.extend(bad);
-    }
+        whole.into_iter().chain(each)
+    });
+    unknown.chain(names).chain(entries)
 }
 
-fn walk(value: &Value, schema: &Schema, faults: &mut Vec<Fault>) {
-    if let Some(fault) = schema.type_.as_deref().and_then(|wanted| mistyped(value, wanted)) {
-        return faults.push(fault);
-    }
-    match (value, &schema.items) {
-        (Value::Object(fields), _) => walk_fields(fields, schema, faults),
-        (Value::Array(items), Some(JSONSchemaPropsOrArray::Schema(schema))) => {
-            for (at, item) in items.iter().enumerate() {
-                under(faults, || Field::default().index(at), |faults| walk(item, schema, faults));
-            }
-        }
-        (Value::String(text), _)
-            if schema.enum_.as_ref().is_some_and(|all| all.iter().all(|one| one.0 != *value)) =>
-        {
-            let known = || schema.enum_.iter().flatten().filter_map(|one| one.0.as_str());
-            faults.push(invalid(format!("{text:?} is not one of its values: {}", choose(text, known()))));
-        }
-        (Value::Number(number), _) => {
-            let (low, high) = (schema.minimum.unwrap_or(f64::MIN), schema.maximum.unwrap_or(f64::MAX));
-            let bound = match number.as_f64() {
-                Some(number) if number < low => format!("at least {low}"),
-                Some(number) if number > high => format!("at most {high}"),
-                _ => return,
-            };
-            faults.push(invalid(format!("{number} is out of range: write {bound}")));
-        }
-        _ => {}
-    }
-}
-
-fn walk_fields(fields: &Map<String, Value>, schema: &Schema, faults: &mut Vec<Fault>) {
-    let known = || schema.properties.iter().flat_map(BTreeMap::keys).map(String::as_str);
-    let mut misspelt = Vec::new();
-    for (key, value) in fields {
-        let inner = match (&schema.properties, &schema.additional_properties) {
-            (_, Some(JSONSchemaPropsOrBool::Schema(inner))) => Some(&**inner),
-            (properties, _) => properties.as_ref().and_then(|properties| properties.get(key)),
-        };
-        if let Some(inner) = inner {
-            under(faults, || Field::default().key(key), |faults| walk(value, inner, faults));
-        } else {
-            misspelt.extend(suggestion(key, known()));
-            faults.push(unknown_field(key, known()));
-        }
-    }
-    let required = schema.required.iter().flatten().map(String::as_str);
-    faults.extend(required.filter(|key| !fields.contains_key(*key) && !misspelt.contains(key)).map(missing));
-}
-
-fn mistyped(value: &Value, wanted: &str) -> Option<Fault> {
-    let message = match (wanted, value) {
-        ("string", Value::String(_))
-        | ("boolean", Value::Bool(_))
-        | ("array", Value::Array(_))
-        | ("object", Value::Object(_)) => return None,
-        ("integer", Value::Number(number)) if !number.is_f64() => return None,
-        ("string", Value::Bool(_) | Value::Number(_)) => {
-            format!("YAML reads this as {value}, and it must be text: put it in quotes")
-        }
-        ("string", _) => "it must be text: write one value".into(),
-        ("integer", _) => "it must be a whole number: write one, without quotes".into(),
-        ("boolean", _) => "it must be a boolean: write true or false, without quotes".into(),
-        ("array", _) => "it must be a list: put it in brackets, or lead each item with a dash".into(),
-        ("object", _) => "it must be a mapping: write its fields, which `kubectl explain` lists".into(),
-        _ => return None,
-    };
-    Some(invalid(message))
-}
-
-fn unknown_fields(fields: &Map<String, Value>, known: &[&str]) -> impl Iterator<Item = Fault> {
-    fields
-        .keys()
-        .filter(|key| !known.contains(&key.as_str()))
-        .map(|key| unknown_field(key, known.iter().copied()))
-}
-
-fn unknown_field<'k>(key: &str, known: impl Iterator<Item = &'k str> + Clone) -> Fault {
-    let message = format!("there is no such field: {}", choose(key, known));
-    Fault { field: Field::default().key(key), reason: Reason::UnknownField, message }
-}
-
-fn choose<'k>(typed: &str, known: impl Iterator<Item = &'k str> + Clone) -> String {
-    match suggestion(typed, known.clone()) {
-        Some(meant) => format!("did you mean {meant}?"),
-        None => format!("use one of {}", known.collect::<Vec<_>>().join(", ")),
-    }
-}
-
-fn missing(key: &str) -> Fault {
-    Fault { field: key.into(), ..invalid("it is required: add it".into()) }
-}
-
-fn invalid(message: String) -> Fault {
-    Fault { field: Field::default(), reason: Reason::InvalidValue, message }
+fn key(name: &str) -> Step {
+    Step::Key(name.into())
 }

@@ -28,6 +28,7 @@ pub fn all() -> Vec<Suite> {
         listeners::suite(),
         gateway::suite(),
         commands::suite(),
+        commands::gitops::suite(),
         upgrade::suite(),
     ];
     suites.extend(faults::suites());

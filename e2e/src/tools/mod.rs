@@ -47,8 +47,10 @@ pub enum Tool {
     Shellcheck,
     /// actionlint.
     Actionlint,
-    /// Argo CD, with Redis, Git and Kustomize.
+    /// Argo CD, with Redis and Git. It needs the renderers too.
     ArgoCd,
+    /// Kustomize and Helm.
+    Renderers,
     /// Prometheus and promtool.
     Prometheus,
     /// kind. It needs a Docker engine, which is not installed here.
@@ -72,7 +74,8 @@ impl Tool {
             Self::Ip => &["iproute2"],
             Self::Shellcheck => &["shellcheck"],
             Self::Actionlint => &["actionlint"],
-            Self::ArgoCd => &["argocd", "redis", "git", "kustomize"],
+            Self::ArgoCd => &["argocd", "redis", "git"],
+            Self::Renderers => &["kustomize", "helm"],
             Self::Prometheus => &["prometheus"],
             Self::Kind => &["kind"],
             Self::Node => &["node", "coredns"],

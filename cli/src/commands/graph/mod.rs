@@ -16,7 +16,7 @@ use crate::{
     output::{self, Answer, Markdown},
     rehearsal::{Listeners, Peering, condition},
     review::Review,
-    sources,
+    sources::{self, Sources},
     world::{Id, Kind, live::Scope},
 };
 
@@ -79,21 +79,11 @@ struct Graph {
 }
 
 pub fn main(args: &Args) -> anyhow::Result<Answer> {
-    let sources = args.sources.load(Scope::Everything, &[])?;
-    super::ensure_readable(&sources.findings)?;
-    let (review, rehearsal) = Review::of(&sources);
-    let errors = review.findings.iter().filter(|finding| finding.severity == Severity::Error);
-    let failing: BTreeSet<_> = errors.filter_map(|finding| finding.object.as_ref()).collect();
-    let troubles = review.resources.iter().filter(|resource| !resource.ready).map(|resource| {
-        let state = if failing.contains(&resource.id) { State::Failing } else { State::Unknown };
-        (resource.id.clone(), (state, resource.reason.clone()))
-    });
-    let mut graph = Graph { troubles: troubles.collect(), ..Graph::default() };
-    graph.add_vpcs(&rehearsal.peering);
-    graph.add_links(&rehearsal.peering);
-    graph.add_listeners(&rehearsal.listeners);
-    graph.add_gateways(&review.resources, &rehearsal.listeners.tables(&sources.after), &sources.after);
-
+    let mut graph = Graph::default();
+    super::readable(&args.sources, Scope::Everything)?
+        .environments
+        .iter()
+        .for_each(|it| graph.add_environment(it));
     let text = match args.output {
         Format::Mermaid => draw::mermaid(&graph),
         Format::Dot => draw::dot(&graph),
@@ -108,6 +98,24 @@ pub fn main(args: &Args) -> anyhow::Result<Answer> {
 }
 
 impl Graph {
+    fn add_environment(&mut self, sources: &Sources) {
+        let ((review, rehearsal), known) = (Review::of(sources), self.nodes.len());
+        let errors = review.findings.iter().filter(|finding| finding.severity == Severity::Error);
+        let failing: BTreeSet<_> = errors.filter_map(|finding| finding.object.as_ref()).collect();
+        let troubles = review.resources.iter().filter(|resource| !resource.ready).map(|resource| {
+            let state = if failing.contains(&resource.id) { State::Failing } else { State::Unknown };
+            (resource.id.clone(), (state, resource.reason.clone()))
+        });
+        (self.troubles, self.positions) = (troubles.collect(), HashMap::new());
+        self.add_vpcs(&rehearsal.peering);
+        self.add_links(&rehearsal.peering);
+        self.add_listeners(&rehearsal.listeners);
+        self.add_gateways(&review.resources, &rehearsal.listeners.tables(&sources.after), &sources.after);
+        for node in &mut self.nodes[known..] {
+            node.lines.extend(sources.name.as_ref().map(|name| format!("in {name}")));
+        }
+    }
+
     /// The node of an object. One that is met only as a reference is not in the input.
     fn node(&mut self, id: Id) -> usize {
         let title = if id.kind == Kind::Vpc { format!("VPC {}", id.key) } else { id.to_string() };

@@ -23,6 +23,7 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub enum Section {
     Reach,
+    Claims,
     Unjudged,
     Requests,
     Links,
@@ -164,9 +165,12 @@ impl Facts {
             let (id, spec) = (Kind::EnvoyFleet.id(Key::of(&*fleet)), &fleet.spec);
             let run =
                 spec.envoys.as_ref().map(|_| format!("marline runs its Envoys, as {}", fleet.service_name()));
-            let settings =
-                [settings("envoys", &json!(spec.envoys)), settings("traffic", &json!(spec.traffic))];
-            self.add(Section::Fleets, &id, &id.key.to_string(), run.into_iter().chain(settings.concat()));
+            self.add(
+                Section::Fleets,
+                &id,
+                &id.key.to_string(),
+                run.into_iter().chain(all_settings(&json!(spec))),
+            );
         }
         for service in listeners.observed.services.list() {
             let id = Kind::Service.id(Key::of(&*service));
@@ -229,7 +233,8 @@ fn describe(listener: &Listener, status: &ListenerStatus) -> Option<String> {
     };
     let routes = listener.routes.iter().flatten().map(|route| {
         let insecure = if route.permit_insecure { " also without TLS" } else { "" };
-        format!("{}{insecure} to {}", route.path_prefix, backends(&route.backends))
+        let timeout = route.timeout.as_ref().map(|it| format!(" within {it}")).unwrap_or_default();
+        format!("{}{insecure} to {}{timeout}", route.path_prefix, backends(&route.backends))
     });
     let targets: Vec<_> =
         routes.chain(listener.backends.iter().map(|all| format!("to {}", backends(all)))).collect();
@@ -246,7 +251,8 @@ fn describe(listener: &Listener, status: &ListenerStatus) -> Option<String> {
     });
     let sources = only_from(listener.allow_source_cidrs.iter().flatten());
     let header = if listener.send_proxy_protocol { " with a PROXY header" } else { "" };
-    Some(format!("{head}{sources}, {}{header},", targets.join(", ")))
+    let idle = listener.idle_timeout.as_ref().map(|it| format!(", idle for up to {it}")).unwrap_or_default();
+    Some(format!("{head}{sources}, {}{header}{idle},", targets.join(", ")))
 }
 
 fn only_from(ranges: impl Iterator<Item = impl ToString>) -> String {
@@ -254,8 +260,14 @@ fn only_from(ranges: impl Iterator<Item = impl ToString>) -> String {
     if ranges.is_empty() { String::new() } else { format!(" only from {}", ranges.join(" and ")) }
 }
 
+/// Those of a spec. Grants are told as claims.
+pub fn all_settings(spec: &Value) -> Vec<String> {
+    let fields = spec.as_object().into_iter().flatten().filter(|(key, _)| *key != "grants");
+    fields.flat_map(|(key, value)| settings(key, value)).collect()
+}
+
 /// One line for each field that is set.
-fn settings(path: &str, value: &Value) -> Vec<String> {
+pub fn settings(path: &str, value: &Value) -> Vec<String> {
     match value {
         Value::Null => Vec::new(),
         Value::Object(fields) => {

@@ -1,18 +1,31 @@
-//! The listeners and routes of Gateway API that are served, as facts.
+//! The listeners and routes of Gateway API that are served, and the settings of their Envoys, as facts.
 
 use std::collections::BTreeSet;
 
+use marline_api::listeners::EnvoyProfile;
 use marline_listeners::{Entrance, Table};
+use serde_json::json;
 
-use super::facts::{Fact, Section};
+use super::facts::{Fact, Section, all_settings};
 use crate::{
     routing::words,
-    world::{Id, World},
+    world::{Id, Kind, World},
 };
 
 pub fn facts(tables: &[Table], world: &World) -> BTreeSet<Fact> {
     let fact = |section, object: Id, detail| Fact { section, title: object.to_string(), object, detail };
     let (mut facts, mut seen) = (BTreeSet::new(), BTreeSet::new());
+    for (key, profile) in world.all(Kind::EnvoyProfile) {
+        let spec = profile
+            .typed::<EnvoyProfile>(Kind::EnvoyProfile, key)
+            .map(|it| json!(it.spec))
+            .unwrap_or_default();
+        facts.extend(
+            all_settings(&spec)
+                .into_iter()
+                .map(|it| fact(Section::Fleets, Kind::EnvoyProfile.id(key.clone()), it)),
+        );
+    }
     for table in tables.iter().filter(|it| it.entrance != Entrance::Closed) {
         let tenant = Id::from(&table.tenant);
         let routes =

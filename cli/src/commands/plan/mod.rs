@@ -1,31 +1,30 @@
 //! `marline plan`: what will change? The facts that hold afterwards, less those that held before, and the reverse.
 
+mod changes;
+mod claims;
 mod facts;
 mod gateways;
 mod requests;
 
 use std::fmt::Write;
 
-use marline_peering::trace::{Network, Reach};
 use serde::Serialize;
 
-use self::{
-    facts::{Fact, Section},
-    requests::Routing,
-};
+use self::facts::{Fact, Section};
 use super::check::Args;
 use crate::{
     output::{self, Answer, Format, Markdown, Palette, Style, escape, findings},
-    rehearsal::{Listeners, Rehearsal, Verdicts},
     review::Review,
-    world::{World, live::Scope},
+    world::live::Scope,
 };
 
 #[derive(Serialize)]
 struct Difference<'f> {
     change: Direction,
     #[serde(flatten)]
-    fact: &'f Fact,
+    fact: Fact,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    environment: Option<&'f str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -40,51 +39,41 @@ struct Plan<'p> {
     changes: Vec<Difference<'p>>,
     #[serde(flatten)]
     review: &'p Review,
+    /// Whether something was not rendered.
+    #[serde(skip)]
+    is_partial: bool,
 }
 
 pub fn main(args: &Args, palette: Palette) -> anyhow::Result<Answer> {
-    let sources = args.sources.load(Scope::Everything, &args.base)?;
-    let before = sources.before.as_ref().unwrap_or(&sources.after);
-    let before = Rehearsal::load(before, &sources.settings, &mut Vec::new());
-    let (review, after) = Review::of(&sources);
-    let Reach { opened, closed, unjudged } =
-        Network::of(&before.peering.cluster).compare(&Network::of(&after.peering.cluster));
-    let nothing = World::default();
-    let (old_world, new_world) = (sources.before.as_ref().unwrap_or(&nothing), &sources.after);
-    let mut served = Listeners::load(old_world, &mut Vec::new());
-    served.run(old_world, &mut Verdicts::default());
-    let (old, new) = (served.tables(old_world), after.listeners.tables(new_world));
-    let [went, go] = Routing::new(&old, old_world).compare(&Routing::new(&new, new_world));
-    let doubts: Vec<_> = unjudged.iter().flat_map(|it| facts::unjudged(&after.peering.cluster, it)).collect();
-    let (mut before, mut after) = (facts::of(&before), facts::of(&after));
-    after.extend(doubts);
-    before.extend(closed.iter().map(Fact::from).chain(went).chain(gateways::facts(&old, old_world)));
-    after.extend(opened.iter().map(Fact::from).chain(go).chain(gateways::facts(&new, new_world)));
-
-    let added = after.difference(&before).map(|fact| Difference { change: Direction::Added, fact });
-    let removed = before.difference(&after).map(|fact| Difference { change: Direction::Removed, fact });
-    let mut changes: Vec<_> = added.chain(removed).collect();
-    changes.sort_by_key(|it| {
-        (
-            it.fact.section,
-            it.fact.section == Section::Reach && it.change == Direction::Removed,
-            &it.fact.title,
-            it.change,
-        )
-    });
-    let (plan, passes) = (Plan { changes, review: &review }, review.passes(args.strict));
+    let input = args.sources.load(Scope::Everything, &args.base)?;
+    let (mut changes, mut reviews) = (Vec::new(), Vec::new());
+    for sources in &input.environments {
+        let (review, after) = Review::of(sources);
+        let environment = sources.name.as_deref();
+        let own = changes::of(sources, &review, &after).into_iter();
+        changes.extend(own.map(|(change, fact)| Difference { change, fact, environment }));
+        reviews.push(review);
+    }
+    changes.sort_by(|a, b| a.rank().cmp(&b.rank()));
+    let review = Review::of_all(&input, reviews);
+    let is_partial =
+        input.environments.iter().any(|it| it.git.is_incomplete) || !input.not_rendered.is_empty();
+    let (plan, passes) = (Plan { changes, review: &review, is_partial }, review.passes(args.strict));
     let text = match args.output {
         Format::Text => {
             plan.text(palette)
                 + &findings::text(&review.findings, palette)
                 + &plan.tally()
                 + "\n"
-                + &findings::coloured_summary(&review, passes, palette)
+                + &findings::ending(&review, passes, palette)
         }
         Format::Json => output::json(&plan)?,
         Format::Github => {
             let tally = format!("::notice title=marline plan::{}\n", plan.tally());
-            plan.text(Palette::Plain) + &tally + &findings::github(&review.findings, args.strict)
+            plan.text(Palette::Plain)
+                + &tally
+                + &findings::github(&review.findings, args.strict)
+                + &findings::scope(&review)
         }
         Format::Markdown => plan.markdown(),
     };
@@ -101,6 +90,7 @@ impl Plan<'_> {
         };
         let (opened, closed) = (count(Direction::Added), count(Direction::Removed));
         match self.changes.len() - opened - closed {
+            _ if self.changes.is_empty() && self.is_partial => "No changes in what could be read".into(),
             _ if self.changes.is_empty() => "No changes".into(),
             others => format!(
                 "{} opened, {closed} closed; {}",
@@ -148,10 +138,18 @@ impl Plan<'_> {
 }
 
 impl Difference<'_> {
+    fn rank(&self) -> impl Ord {
+        let is_a_loss = matches!(self.fact.section, Section::Reach | Section::Claims)
+            && self.change == Direction::Removed;
+        (self.fact.section, is_a_loss, self.environment, &self.fact.title, self.change)
+    }
+
     fn heading(&self) -> &'static str {
         match self.fact.section {
             Section::Reach if self.change == Direction::Added => "Can newly reach",
             Section::Reach => "Can no longer reach",
+            Section::Claims if self.change == Direction::Added => "May newly claim",
+            Section::Claims => "May no longer claim",
             Section::Unjudged => "Cannot be judged",
             Section::Requests => "Requests",
             Section::Attachments => "Attached routes",
@@ -172,9 +170,9 @@ fn lines(changes: &[Difference<'_>], indent: &str, palette: Palette) -> String {
     const WIDEST: usize = 48;
     let width = changes.iter().map(|it| it.fact.title.chars().count()).max().unwrap_or_default().min(WIDEST);
     let mut text = String::new();
-    for Difference { change, fact } in changes {
+    for Difference { change, fact, environment } in changes {
         let (sign, style) = if *change == Direction::Added { ('+', Style::Green) } else { ('-', Style::Red) };
-        let line = format!("{sign} {:width$}  {}", fact.title, fact.detail);
+        let line = format!("{sign} {}{:width$}  {}", output::lead(*environment), fact.title, fact.detail);
         let _ = writeln!(text, "{indent}{}", palette.paint(style, &escape::line(&line)));
     }
     text

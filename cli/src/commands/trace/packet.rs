@@ -7,6 +7,7 @@ use marline_peering::trace::{self, Direction, Outcome, Packet, Step, Trace};
 use serde::Serialize;
 
 use crate::{
+    commands,
     output::{self, Answer, Format, Markdown, Palette, Style, escape},
     rehearsal::Peering,
     sources,
@@ -28,16 +29,18 @@ pub fn main(
     format: Format,
     palette: Palette,
 ) -> anyhow::Result<Answer> {
-    let mut sources = sources.load(Scope::Network, &[])?;
-    let cluster = Peering::load(&sources.after, &sources.settings, &mut sources.findings).cluster;
-    crate::commands::ensure_readable(&sources.findings)?;
+    let vpc =
+        vpc.split_once('/').map_or_else(|| Key::cluster(vpc), |(tenant, name)| Key::namespaced(tenant, name));
+    let sources = commands::readable(sources, Scope::Network)?.only(|it| {
+        let cluster = Peering::load(&it.after, &it.settings, &mut Vec::new()).cluster;
+        cluster.vpc(&vpc).or_else(|| cluster.vpcs.get(&vpc)).is_some()
+    })?;
+    let cluster = commands::network(&sources)?;
     if !sources.is_as_is {
         cluster.settle();
     }
     let pods: Vec<_> =
         sources.after.all(Kind::Pod).filter_map(|(key, pod)| pod.typed(Kind::Pod, key).ok()).collect();
-    let vpc =
-        vpc.split_once('/').map_or_else(|| Key::cluster(vpc), |(tenant, name)| Key::namespaced(tenant, name));
     let trace = trace::trace(&cluster, &pods, &vpc, packet)?;
 
     let report = TraceOutput { dropped: trace.first_drop(), trace: &trace };

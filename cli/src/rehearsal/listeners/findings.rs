@@ -7,12 +7,13 @@ use marline_api::{
 use marline_kit::Key;
 use marline_listeners::{
     Observed, SERVED, fleet_of,
-    model::{Fault, Problem},
+    model::{BackendProblem, Fault, Problem},
 };
 
 use super::Listeners;
 use crate::{
     finding::{Finding, Severity},
+    input::Field,
     rehearsal::{Verdicts, condition, error_unless, has_reason, of_condition},
     world::{Id, Kind, World},
 };
@@ -46,7 +47,7 @@ impl Reporter<'_> {
     fn whole(&mut self, id: &Id, conditions: &[Condition], type_: &str, field: &str) {
         self.verdicts.resource(id, conditions, type_);
         if let Some(amiss) = condition(conditions, type_).filter(|condition| condition.status != "True") {
-            let severity = error_unless(self.is_unknown(id, amiss));
+            let severity = error_unless(self.is_unknown(id, &amiss.reason));
             self.verdicts.add(self.world, id, &field.into(), of_condition(severity, amiss));
         }
     }
@@ -59,41 +60,51 @@ impl Reporter<'_> {
         let mut has_no_fleet = false;
         let faults = self.listeners.faults.get(&id.key).into_iter().flatten();
         for ((listener, status), faults) in set.spec.listeners.iter().zip(&status.listeners).zip(faults) {
-            for amiss in &status.conditions {
-                let Some(fault) = faults.iter().find(|it| has_reason(amiss, it.problem.reason())) else {
-                    continue;
-                };
-                let finding = match fault.problem.reason() {
+            for fault in faults {
+                let reason = fault.problem.reason();
+                // A condition that tells of this very fault may add to it.
+                let own = fault.problem.to_string();
+                let told = status
+                    .conditions
+                    .iter()
+                    .find(|it| has_reason(it, reason) && it.message.starts_with(&own));
+                let finding = self.finding(&id, fault, told.map_or(&own, |it| &it.message));
+                let finding = match reason {
                     // Pods are not in Git.
                     Reason::NoReadyEndpoints => continue,
                     Reason::FleetNotFound if std::mem::replace(&mut has_no_fleet, true) => continue,
-                    Reason::FleetNotFound => self.finding(&id, fault, amiss),
-                    _ => self.finding(&id, fault, amiss).within(format_args!("listener {}", listener.name)),
+                    Reason::FleetNotFound => finding,
+                    _ => finding.within(format_args!("listener {}", listener.name)),
                 };
-                self.verdicts.add(self.world, &id, &(*fault.origin.field.to_string()).into(), finding);
+                self.verdicts.add(self.world, &id, &field_of(fault), finding);
             }
         }
     }
 
-    fn finding(&self, id: &Id, fault: &Fault, amiss: &Condition) -> Finding {
-        let named = match &*fault.problem {
-            problem if problem.reason().warning().is_some() => return of_condition(Severity::Warning, amiss),
-            Problem::Backend(service, _) => Kind::Service.id(Key::clone(service)),
-            Problem::Certificate(reference, _) => Id::from(reference),
-            _ => return of_condition(error_unless(self.is_unknown(id, amiss)), amiss),
+    fn finding(&self, id: &Id, fault: &Fault, message: &str) -> Finding {
+        let reason = fault.problem.reason();
+        let doubt = match &*fault.problem {
+            Problem::FleetMissing(fleet) => self.world.doubt_of(&Kind::EnvoyFleet.id(fleet.clone())),
+            problem => self.world.doubt(problem),
         };
-        match self.world.doubt_of(&named) {
-            Some(doubt) => Finding::new(Severity::NotEvaluated, &amiss.reason, &doubt),
-            None => of_condition(Severity::Error, amiss),
-        }
+        let (severity, doubt) = match doubt {
+            _ if reason.warning().is_some() => (Severity::Warning, None),
+            Some(doubt) => (Severity::NotEvaluated, Some(doubt)),
+            None => (error_unless(self.is_unknown(id, reason.into())), None),
+        };
+        self.world.with_a_hint(
+            Finding::new(severity, reason.into(), doubt.as_deref().unwrap_or(message)),
+            &fault.problem,
+        )
     }
 
     /// Whether a condition rests on the absence of something that the cluster may have.
-    fn is_unknown(&self, id: &Id, amiss: &Condition) -> bool {
+    fn is_unknown(&self, id: &Id, reason: &str) -> bool {
+        let is = |other: Reason| reason == <&str>::from(other);
         let (world, observed) = (self.world, &self.listeners.observed);
-        if has_reason(amiss, Reason::ServiceNotFound) {
+        if is(Reason::ServiceNotFound) {
             lacks_service(world, observed, &id.key)
-        } else if has_reason(amiss, Reason::FleetNotFound) {
+        } else if is(Reason::FleetNotFound) {
             match observed
                 .sets
                 .get(&id.key)
@@ -110,10 +121,20 @@ impl Reporter<'_> {
             }
         } else {
             !world.is_whole
-                && (has_reason(amiss, Reason::Pending)
-                    || (has_reason(amiss, Reason::NotAllowed)
-                        && needs_labels_of(observed, id.key.namespace.as_deref())))
+                && (is(Reason::Pending)
+                    || (is(Reason::NotAllowed) && needs_labels_of(observed, id.key.namespace.as_deref())))
         }
+    }
+}
+
+/// The planner knows a backend by its name.
+pub fn field_of(Fault { origin, problem }: &Fault) -> Field {
+    let field = origin.field.to_string();
+    match &**problem {
+        Problem::Backend(_, BackendProblem::NoSuchPort(_)) => {
+            Field::from(field.trim_end_matches(".name")).key("port")
+        }
+        _ => Field::from(&*field),
     }
 }
 

@@ -14,6 +14,7 @@ use marline_kit::{Key, Store};
 use marline_listeners::{
     Acknowledged, Found, GatewayReport, Input, Observed, Planner, Role, Table, is_ledger, ledger_of,
     model::{Fault, Reference},
+    references_of,
 };
 use serde_json::json;
 
@@ -89,7 +90,8 @@ impl Listeners {
         planner.start_over(Role::Leader);
         for _ in 0..MAX_ROUNDS {
             for reference in planner.begin(&mut ()) {
-                self.read(world, &reference, &mut planner, &mut verdicts.findings);
+                read(world, &reference, &mut planner, &mut verdicts.findings);
+                self.sources.insert(Id::from(&reference));
             }
             let effects = planner.finish(&mut ());
             let mut changes: Vec<_> =
@@ -123,6 +125,10 @@ impl Listeners {
             );
         }
         for set in self.observed.sets.list() {
+            // The operator reads nothing for a listener that it refuses, but a commit's author wants to know.
+            for reference in references_of(&set).iter().filter(|it| !self.sources.contains(&Id::from(*it))) {
+                read(world, reference, &mut planner, &mut verdicts.findings);
+            }
             self.faults.insert(Key::of(&*set), planner.faults(&set, Timestamp::now()));
             self.set_statuses.extend(
                 planner.set_status(&set, &Acknowledged, Timestamp::now()).map(|it| (Key::of(&*set), it)),
@@ -143,34 +149,6 @@ impl Listeners {
     /// What Envoy would do with each request. Certificates and endpoints that the input lacks are taken for granted.
     pub fn tables(&self, world: &World) -> Vec<Table> {
         self.planner.tables(&|problem| world.doubt(problem).is_some() || world.may_have_endpoints(problem))
-    }
-
-    fn read(
-        &mut self,
-        world: &World,
-        source: &Reference,
-        planner: &mut Planner,
-        findings: &mut Vec<Finding>,
-    ) {
-        let id = Id::from(source);
-        let mut record = |found: Found<'_>| planner.record(source, found);
-        let read = match (world.get(&id).filter(|_| !world.sealed.contains(&id)), source) {
-            (Some(object), Reference::Secret(key)) => {
-                object.typed::<Secret>(id.kind, key).map(|it| record(Found::Secret(&it)))
-            }
-            (Some(object), Reference::ConfigMap(key)) => {
-                object.typed::<ConfigMap>(id.kind, key).map(|it| record(Found::ConfigMap(&it)))
-            }
-            (None, _) => {
-                record(Found::Nothing);
-                Ok(())
-            }
-        };
-        if let Err(finding) = read {
-            findings.push(*finding);
-            record(Found::Nothing);
-        }
-        self.sources.insert(id);
     }
 
     /// Writes a fleet's ledger, if it has changed.
@@ -217,5 +195,30 @@ impl Listeners {
                 &json!({ "spec": { "ports": ports }, "status": service.status }),
             );
         }
+    }
+}
+
+fn read(world: &World, source: &Reference, planner: &mut Planner, findings: &mut Vec<Finding>) {
+    let id = Id::from(source);
+    let mut record = |found: Found<'_>| planner.record(source, found);
+    let read = match (world.get(&id).filter(|_| !world.sealed.contains(&id)), source) {
+        (Some(object), _) if object.is_coming() => {
+            record(Found::Coming);
+            Ok(())
+        }
+        (Some(object), Reference::Secret(key)) => {
+            object.typed::<Secret>(id.kind, key).map(|it| record(Found::Secret(&it)))
+        }
+        (Some(object), Reference::ConfigMap(key)) => {
+            object.typed::<ConfigMap>(id.kind, key).map(|it| record(Found::ConfigMap(&it)))
+        }
+        (None, _) => {
+            record(Found::Nothing);
+            Ok(())
+        }
+    };
+    if let Err(finding) = read {
+        findings.push(*finding);
+        record(Found::Nothing);
     }
 }

@@ -20,6 +20,7 @@
 
 mod attaching;
 mod claiming;
+mod faults;
 mod gateway_views;
 mod gateway_writes;
 mod output;

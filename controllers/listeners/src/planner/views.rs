@@ -64,6 +64,8 @@ impl Planner {
         let attachment = self.attachments.read(&listener.id, reads);
         let port = attachment.and_then(|it| Some((it.fleet.clone(), it.port?.port)));
         let open = port.as_ref().and_then(|port| self.open_ports.read(port, reads));
+        let problems =
+            |backend| self.backend_problems.read(&Arc::new(backend), reads).into_iter().flatten().cloned();
         ListenerView {
             listener,
             decision,
@@ -77,26 +79,24 @@ impl Planner {
                 .filter(|it| it.has_certificates_read())
                 .map(|_| resolve::tls(listener, |it: &_| self.certificates.read(it, reads)))
                 .unwrap_or_default(),
-            faults: attachment.map(|it| self.faults_of_rules(it, reads)).unwrap_or_default(),
+            faults: attachment.map(|it| Self::faults_of_rules(it, problems)).unwrap_or_default(),
         }
     }
 
     /// A backend's faults are placed where it is first named.
-    fn faults_of_rules(&self, attachment: &Attachment, reads: &Reads) -> Vec<Fault> {
+    pub(super) fn faults_of_rules<All: Iterator<Item = Arc<Problem>>>(
+        attachment: &Attachment,
+        mut problems_of: impl FnMut(BackendId) -> All,
+    ) -> Vec<Fault> {
         let mut backends: Vec<_> = attachment.backends().collect();
         backends.sort_by_key(|it| it.origin.field);
         let (mut faults, mut seen) = (attachment.faults.to_vec(), HashSet::new());
         for backend in backends.into_iter().filter(|it| seen.insert((&it.service, it.port, it.weight > 0))) {
-            let problems = self
-                .backend_problems
-                .read(&Arc::new(BackendId::of(&attachment.upstream(), backend)), reads)
-                .into_iter()
-                .flatten();
-            let matters = |it: &&Arc<Problem>| {
-                backend.weight > 0 || !matches!(***it, Problem::Backend(_, BackendProblem::NoEndpoints(_)))
+            let problems = problems_of(BackendId::of(&attachment.upstream(), backend));
+            let matters = |it: &Arc<Problem>| {
+                backend.weight > 0 || !matches!(**it, Problem::Backend(_, BackendProblem::NoEndpoints(_)))
             };
-            faults
-                .extend(problems.filter(matters).map(|problem| backend.origin.clone().has(problem.clone())));
+            faults.extend(problems.filter(matters).map(|problem| backend.origin.clone().has(problem)));
         }
         faults
     }

@@ -16,7 +16,7 @@ use super::{Effects, Planner};
 use crate::{
     claims::Decided,
     incremental::Reads,
-    model::{Fault, FleetKey, Kind, Object, Port},
+    model::{FleetKey, Kind, Object, Port},
     source::{self, Revision, SERVED, ServiceClaim},
     status::{self, Answers, FleetView, PortTrouble, TenantView},
 };
@@ -44,13 +44,6 @@ impl Planner {
     ) -> Option<(ListenerSetStatus, Option<Timestamp>)> {
         let view = self.current(&Object::new(Kind::ListenerSet, Key::of(set)), &set.metadata)?;
         Some((status::set_status(&view, set, answers, now), status::next_certificate_date(&view, now)))
-    }
-
-    /// For each of a set's listeners, the faults that its conditions report.
-    pub fn faults(&self, set: &ListenerSet, now: Timestamp) -> Vec<Vec<Fault>> {
-        self.current(&Object::new(Kind::ListenerSet, Key::of(set)), &set.metadata)
-            .map(|view| view.faults(now).collect())
-            .unwrap_or_default()
     }
 
     /// An EnvoyFleet's status. `obstacles` are those that the caller met, writing something of the fleet's.
@@ -173,7 +166,7 @@ impl Planner {
         effects
     }
 
-    fn current(&self, object: &Object, meta: &ObjectMeta) -> Option<TenantView<'_>> {
+    pub(super) fn current(&self, object: &Object, meta: &ObjectMeta) -> Option<TenantView<'_>> {
         self.view(object, &Reads::default())
             .filter(|_| self.revisions.get(object) == Some(&Revision::of(meta)))
     }

@@ -21,6 +21,8 @@ pub enum Found<'a> {
     Secret(&'a Secret),
     /// The ConfigMap.
     ConfigMap(&'a ConfigMap),
+    /// A Secret that another controller will make. Only a plan of manifests finds one, and takes it to be good.
+    Coming,
     /// It does not exist.
     Nothing,
     /// It could not be read, for this reason.
@@ -32,7 +34,7 @@ impl Found<'_> {
         match self {
             Self::Secret(secret) => Some(Record::of(&secret.metadata)),
             Self::ConfigMap(map) => Some(Record::of(&map.metadata)),
-            Self::Nothing | Self::Error(_) => None,
+            Self::Coming | Self::Nothing | Self::Error(_) => None,
         }
     }
 }
@@ -85,6 +87,7 @@ fn material<'a>(
         bytes.filter(|it| !it.is_empty()).ok_or(CertificateProblem::LacksKey { key, has_last_good })
     };
     let checked: Result<_, SecretError> = match found {
+        Found::Coming => Ok(Material::Certificate(Certificate::retained(&name(reference)))),
         Found::Nothing => return Err(CertificateProblem::Missing),
         Found::Error(error) => return Err(CertificateProblem::Unreadable(error.into())),
         Found::Secret(secret) => {

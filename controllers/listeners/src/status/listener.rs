@@ -69,9 +69,11 @@ impl ListenerView<'_> {
 
     /// The worst fault of a certificate or a backend that it names.
     pub(super) fn bad_reference(&self) -> Option<&Fault> {
-        let all =
-            self.tls.faults.iter().chain(&self.faults).filter(|it| it.problem.reason().warning().is_none());
-        all.min_by_key(|it| it.problem.is_waiting())
+        self.bad_references().min_by_key(|it| it.problem.is_waiting())
+    }
+
+    fn bad_references(&self) -> impl Iterator<Item = &Fault> {
+        self.tls.faults.iter().chain(&self.faults).filter(|it| it.problem.reason().warning().is_none())
     }
 
     /// What does not hold back `Ready`, for a listener that has its port.
@@ -87,14 +89,10 @@ impl ListenerView<'_> {
 }
 
 impl TenantView<'_> {
-    /// For each listener, the faults that its conditions report.
+    /// For each listener, every fault, of which its conditions report the worst.
     pub fn faults(&self, now: Timestamp) -> impl Iterator<Item = Vec<Fault>> {
         self.listeners.iter().map(move |it| {
-            it.port()
-                .err()
-                .into_iter()
-                .chain(it.bad_reference().into_iter().chain(it.warnings(now)).cloned())
-                .collect()
+            it.port().err().into_iter().chain(it.bad_references().chain(it.warnings(now)).cloned()).collect()
         })
     }
 

@@ -118,7 +118,9 @@ impl Match {
 
     /// Narrows it to the fragments of large datagrams, which show no port.
     pub fn fragments(self) -> Self {
-        self.with("udp && ip.is_frag")
+        // To Open vSwitch, the protocol of an IPv6 packet's later fragments is the fragment header.
+        let protocol = if self.family == Some(Family::V6) { "(udp || ip.proto == 44)" } else { "udp" };
+        self.with(format!("{protocol} && ip.is_frag"))
     }
 
     fn icmp_name(&self) -> &'static str {

@@ -26,10 +26,18 @@ impl<'a> Application<'a> {
             serde_saphyr::from_str(&fs::read_to_string(repo("config/argocd").join(file))?)?;
         object["spec"]["source"]["repoURL"] = repository.url().into();
         cluster.apply_object(&object).await?;
+        Ok(Self::named(cluster, object["metadata"]["name"].as_str().unwrap_or_default(), repository))
+    }
+
+    /// One that is made some other way.
+    pub fn named(cluster: &Cluster, name: &str, repository: &'a Repository) -> Self {
         let resource =
             ApiResource::from_gvk(&GroupVersionKind::gvk("argoproj.io", "v1alpha1", "Application"));
-        let name = object["metadata"]["name"].as_str().unwrap_or_default().to_owned();
-        Ok(Self { api: Api::namespaced_with(cluster.client(), NAMESPACE, &resource), name, repository })
+        Self {
+            api: Api::namespaced_with(cluster.client(), NAMESPACE, &resource),
+            name: name.into(),
+            repository,
+        }
     }
 
     /// Makes Argo CD look at Git and the cluster now, as a Git host's webhook would, and waits until it has.

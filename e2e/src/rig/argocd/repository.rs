@@ -1,6 +1,9 @@
 //! A real Git repository for Argo CD to read.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Result;
 use tokio::process::Command;
@@ -24,6 +27,11 @@ impl Repository {
     /// What an Application calls it.
     pub fn url(&self) -> String {
         format!("file://{}", self.0.display())
+    }
+
+    /// Its work tree.
+    pub fn folder(&self) -> &Path {
+        &self.0
     }
 
     /// Writes a file.

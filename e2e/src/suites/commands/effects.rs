@@ -60,10 +60,17 @@ fn is(status: &Value, type_: &str, wanted: &str) -> bool {
 
 /// Fails unless a plan lists what came to differ, and nothing else. Who reaches whom is OVN's to confirm.
 pub fn ensure_planned(plan: &Value, before: &BTreeSet<Effect>, after: &BTreeSet<Effect>) -> Result<()> {
-    // Neither of these is something that the operator writes.
+    let compared = compare(plan, before, after)?;
+    ensure!(compared > 10, "only {compared} changes were compared");
+    Ok(())
+}
+
+/// The same, for a commit that may change little. Returns how many changes there were.
+pub fn compare(plan: &Value, before: &BTreeSet<Effect>, after: &BTreeSet<Effect>) -> Result<usize> {
+    // None of these is something that the operator writes.
     let mut unmatched: Vec<_> = items(&plan["changes"])
         .iter()
-        .filter(|it| it["section"] != "reach" && it["section"] != "fleets")
+        .filter(|it| !["reach", "claims", "fleets"].contains(&text(&it["section"])))
         .collect();
     let added = after.difference(before).map(|effect| ("added", effect));
     let mut made: Vec<_> = added.chain(before.difference(after).map(|effect| ("removed", effect))).collect();
@@ -79,6 +86,5 @@ pub fn ensure_planned(plan: &Value, before: &BTreeSet<Effect>, after: &BTreeSet<
         unmatched.remove(at);
     }
     ensure!(unmatched.is_empty(), "planned, and not done: {unmatched:#?}");
-    ensure!(made.len() > 10, "only {} changes were compared", made.len());
-    Ok(())
+    Ok(made.len())
 }

@@ -3,13 +3,14 @@
 use std::{env, os::unix::fs::symlink};
 
 use anyhow::{Result, ensure};
-use marline_api::peering::VpcPeering;
+use marline_api::{listeners::ListenerSet, peering::VpcPeering};
 use serde_json::Value;
 use tokio::process::Command;
 
 use super::{answer, items, marline_as, name, text};
-use crate::rig::{
-    self, Cluster, KubeOvn, Operator, Upstream, process::output, repo, wait_reason, write_file,
+use crate::{
+    rig::{self, Cluster, KubeOvn, Operator, Upstream, process::output, repo, wait_reason, write_file},
+    traffic::Fleet,
 };
 
 const REVIEWER: &str = "
@@ -96,5 +97,74 @@ pub async fn a_commit_answers_only_for_what_it_causes() -> Result<()> {
         "warning AwaitingDataplane VpcPeering tenant-acme/hub",
     ];
     ensure!(caused == expected, "{caused:#?}");
+    Ok(())
+}
+
+const TENANT: &str = "
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: dev, namespace: storefront}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: dev, namespace: storefront}
+rules:
+  - {apiGroups: [''], resources: [services, namespaces], verbs: [get, list]}
+  - {apiGroups: [marline.dev], resources: [listenersets, vpcpeerings], verbs: [get, list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: dev, namespace: storefront}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: dev}
+subjects: [{kind: ServiceAccount, name: dev, namespace: storefront}]
+";
+
+pub async fn a_tenant_can_check_with_its_own_rights() -> Result<()> {
+    let cluster = Cluster::builder().upstream(Upstream::KubeOvn).start().await?;
+    let operator = Operator::builder(&cluster).args(["--controllers=listeners"]).start().await?;
+    for file in ["envoy-fleet.yaml", "listener-set.yaml"] {
+        cluster.apply_path(&repo("config/samples").join(file)).await?;
+    }
+    let set = |name: &str, port: u16, backend: &str| {
+        format!(
+            "{{apiVersion: marline.dev/v1alpha1, kind: ListenerSet, metadata: {{name: {name}, namespace: storefront}}, \
+             spec: {{fleet: {{namespace: marline-system, name: envoy}}, \
+             listeners: [{{name: db, protocol: TCP, port: {port}, backends: [{{name: {backend}, port: 5017}}]}}]}}}}"
+        )
+    };
+    cluster.apply(&[TENANT, &set("greedy", 22, "shop")].join("---\n")).await?;
+    let _envoy = Fleet::new(&cluster, "marline-system", "envoy").start_envoy(operator.xds_address()).await?;
+    wait_reason(&cluster.namespaced::<ListenerSet>("storefront"), "greedy", "NotAllowed").await?;
+    let kubeconfig = cluster.kubeconfig_as("storefront", "dev").await?;
+    let ask = async |words: &str| -> Result<Value> {
+        Ok(serde_json::from_str(
+            &marline_as(&kubeconfig, &format!("{words} --live -n storefront -o=json"), &[]).await?.1,
+        )?)
+    };
+
+    // It cannot see the fleet's grants, so the object's own status tells.
+    let report = rig::eventually("the role takes effect", || ask("check")).await?;
+    ensure!(
+        findings(&report).contains(&"error NotAllowed ListenerSet storefront/greedy".into()),
+        "{report:#}"
+    );
+    let unseen =
+        items(&report["findings"]).iter().map(|it| text(&it["cause"])).collect::<Vec<_>>().join("\n");
+    ensure!(unseen.contains("envoyfleets") && unseen.contains("were read only in storefront"), unseen);
+
+    let commit = write_file("new.yaml", set("new", 5500, "shopp"))?;
+    let plan = ask(&format!("plan {}", commit.display())).await?;
+    let of_sets: Vec<_> = findings(&plan).into_iter().filter(|it| it.contains("ListenerSet")).collect();
+    let expected = [
+        "error BackendNotFound ListenerSet storefront/new",
+        "notEvaluated FleetNotFound ListenerSet storefront/new",
+    ];
+    ensure!(of_sets == expected, "{plan:#}");
+    let sections: Vec<_> = items(&plan["changes"]).iter().map(|it| text(&it["section"])).collect();
+    ensure!(sections == ["unjudged"], "what it cannot see must not seem to go: {plan:#}");
+
+    let refusal = marline_as(&kubeconfig, "reach --live -n storefront --expect=none", &[]).await.err();
+    ensure!(
+        refusal.is_some_and(|it| it.to_string().contains("in every namespace")),
+        "a part passed for the network"
+    );
     Ok(())
 }

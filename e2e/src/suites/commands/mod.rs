@@ -14,21 +14,25 @@ use crate::{
 
 mod agreement;
 mod effects;
+pub mod gitops;
 mod import;
 mod live;
 mod reach;
+mod schemas;
 mod topology;
 mod trace;
 
 pub fn suite() -> Suite {
     Suite::new(
         "commands",
-        &[Tool::Kubernetes, Tool::Ovn, Tool::Envoy],
+        &[Tool::Kubernetes, Tool::Ovn, Tool::Envoy, Tool::GatewayApi],
         tests![
             agreement::the_samples_go_as_planned,
             agreement::the_golden_cases_go_as_planned,
             live::a_reviewer_without_secrets_can_check_through_kubectl,
             live::a_commit_answers_only_for_what_it_causes,
+            live::a_tenant_can_check_with_its_own_rights,
+            schemas::check_refuses_what_the_api_server_refuses,
             trace::agrees_with_ovn_in_random_topologies => 400,
             reach::agrees_with_ovn_in_random_topologies => 400,
             trace::finds_each_gap_in_a_hand_made_link,

@@ -22,7 +22,7 @@ pub fn suites() -> Vec<Suite> {
         ),
         Suite::new(
             "argocd",
-            &[Tool::Kubernetes, Tool::ArgoCd, Tool::Envoy],
+            &[Tool::Kubernetes, Tool::ArgoCd, Tool::Renderers, Tool::Envoy],
             tests![
                 sync::a_list_in_git_is_reported_and_not_fought_over => 300,
                 sync::the_samples_sync_and_stay_at_rest,

@@ -45,7 +45,7 @@ async fn from_the_first_release() -> Result<()> {
     let mut open = Open::new(&claims).await?;
 
     let upgrade = async {
-        let replicas = links.migrate(&stage, stage.upgrade()).await?;
+        let replicas = Box::pin(links.migrate(&stage, stage.upgrade())).await?;
         claims.wait_for_envoy().await?;
         stays("all that the release stored stands", SETTLES, || record.ensure_kept(&stage.cluster)).await?;
         claims.change(&stage).await?;

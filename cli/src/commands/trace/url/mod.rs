@@ -15,6 +15,7 @@ use serde::Serialize;
 use self::answer::{Loss, Miss, Reply};
 pub use self::request::{Header, Request, Url};
 use crate::{
+    commands,
     finding::Severity,
     output::{self, Answer, Format, Markdown, Palette, escape},
     rehearsal::{Listeners, Verdicts},
@@ -37,19 +38,25 @@ pub fn main(
     format: Format,
     palette: Palette,
 ) -> anyhow::Result<Answer> {
-    let mut sources = sources.load(Scope::Listeners, &[])?;
+    let sources = commands::readable(sources, Scope::Listeners)?.only(|it| {
+        let mut listeners = Listeners::load(&it.after, &mut Vec::new());
+        listeners.run(&it.after, &mut Verdicts::default());
+        Trace::of(&listeners.tables(&it.after), request, &it.after)
+            .answers
+            .iter()
+            .any(|it| it.listener.is_some())
+    })?;
     let mut unreadable = Vec::new();
     let mut listeners = Listeners::load(&sources.after, &mut unreadable);
     // The operator passes over what it cannot read in the cluster.
-    sources.findings.extend(unreadable.into_iter().filter(|it| it.location.is_some()));
-    crate::commands::ensure_readable(&sources.findings)?;
+    commands::ensure_readable(unreadable.iter().filter(|it| it.location.is_some()))?;
     let mut verdicts = Verdicts::default();
     listeners.run(&sources.after, &mut verdicts);
     let trace = Trace::of(&listeners.tables(&sources.after), request, &sources.after);
     if trace.answers.iter().all(|it| it.rule.route.is_none() && !it.is_served()) {
         // What was refused, or could not be judged, is in no table.
         verdicts.findings.retain(|it| it.severity != Severity::Warning && it.location.is_some());
-        eprint!("{}", output::findings::text(&verdicts.findings, Palette::Plain));
+        output::note(&output::findings::text(&verdicts.findings, Palette::Plain));
     }
 
     let passes = trace.answers.iter().any(Reply::is_served);

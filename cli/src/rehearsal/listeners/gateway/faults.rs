@@ -12,7 +12,7 @@ use crate::{
     finding::{Finding, Severity},
     rehearsal::{
         Listeners, error_unless,
-        listeners::findings::{NAMESPACE_NAME, lacks_service, needs_labels_of},
+        listeners::findings::{NAMESPACE_NAME, field_of, lacks_service, needs_labels_of},
     },
     world::{Id, Kind, World},
 };
@@ -27,9 +27,9 @@ pub struct Judge<'j> {
 
 impl Judge<'_> {
     pub fn of_faults(&self) -> Vec<Finding> {
-        let findings = self.report.faults.iter().filter_map(|Fault { origin, problem }| {
+        let findings = self.report.faults.iter().filter_map(|fault @ Fault { origin, problem }| {
             let (severity, message) = self.judge(problem)?;
-            let location = self.world.locate(&Id::from(&origin.object), &(*origin.field.to_string()).into());
+            let location = self.world.locate(&Id::from(&origin.object), &field_of(fault));
             let location = match &**problem {
                 Problem::Gateway(GatewayProblem::UnknownField(path)) => {
                     let origin = self.world.get(self.id).and_then(|it| it.origin.as_ref());
@@ -37,7 +37,8 @@ impl Judge<'_> {
                 }
                 _ => location,
             };
-            Some(Finding::new(severity, problem.gateway_reason(), &message).on(self.id).at(location))
+            let finding = Finding::new(severity, problem.gateway_reason(), &message);
+            Some(self.world.with_a_hint(finding, problem).on(self.id).at(location))
         });
         findings.collect()
     }
@@ -79,8 +80,8 @@ impl Judge<'_> {
                     it.get(&target).is_some()
                         || it.all(Kind::ReferenceGrant).any(|(key, _)| key.namespace == target.key.namespace)
                 };
-                let is_sure = if world.is_whole {
-                    !world.unlisted.contains(&Kind::ReferenceGrant)
+                let is_sure = if world.is_live {
+                    world.has_listed(Kind::ReferenceGrant, target.key.namespace.as_deref())
                 } else {
                     is_near(world) || world.pruned.as_deref().is_some_and(is_near)
                 };

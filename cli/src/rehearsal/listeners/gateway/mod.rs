@@ -56,6 +56,7 @@ pub fn report(listeners: &Listeners, world: &World, verdicts: &mut Verdicts) {
             id: id.clone(),
             ready: trouble.is_none(),
             reason,
+            environment: None,
         }));
         found.insert(id.clone(), findings.iter().map(|it| it.severity).collect());
         verdicts.findings.append(&mut findings);
@@ -86,7 +87,7 @@ impl Judge<'_> {
 
     /// Only a cloud gives one, and only once the Service is there.
     fn awaits_address(&self, amiss: &Condition) -> bool {
-        let is_applied = self.world.is_whole && self.world.get(self.id).is_some_and(|it| !it.is_new);
+        let is_applied = self.world.is_live && self.world.get(self.id).is_some_and(|it| !it.is_new);
         has_reason(amiss, Reason::AddressNotAssigned) && !is_applied
     }
 

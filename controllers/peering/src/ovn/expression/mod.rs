@@ -220,6 +220,7 @@ mod tests {
             ("udp.dst != 53", Some(false)),
             ("tcp.flags == 0x002/0x012", Some(true)),
             ("icmp4.type == 8 || ip.is_frag", Some(false)),
+            ("(udp || ip.proto == 44) && ip.is_frag", Some(false)),
             ("tcp.src == 20", None),
             ("ip4.src == $allowed && udp", Some(false)),
             ("ip4.src == $allowed && tcp", None),

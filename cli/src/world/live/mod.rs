@@ -1,5 +1,7 @@
 //! The cluster's present state. Nothing here writes.
 
+mod tenant;
+
 use std::{collections::BTreeSet, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -38,21 +40,24 @@ enum Reply<T> {
 }
 
 /// Of Secrets and ConfigMaps it reads the metadata, and whole only those that a listener here or in `git` names.
+///
+/// A kind that may not be listed whole is listed in `namespace`, and in those that `git` has objects in.
 pub async fn read(
     client: &Client,
     scope: Scope,
-    git: &World,
+    (git, namespace): (&World, &str),
     cilium_config: &Key,
     findings: &mut Vec<Finding>,
 ) -> Result<World> {
-    let mut world = World { is_whole: true, ..World::default() };
+    let mut world = World { is_live: true, ..World::default() };
     let kinds = Kind::VARIANTS.iter().copied().filter(|kind| match scope {
         Scope::Network => kind.is_of_the_network(),
         Scope::Listeners => kind.is_of_listeners(),
         Scope::Everything => true,
     });
     let kinds = kinds.filter(|kind| kind.only_name().is_none());
-    let lists = stream::iter(kinds).map(|kind| async move { anyhow::Ok((kind, list(client, kind).await?)) });
+    let lists =
+        stream::iter(kinds).map(|kind| async move { anyhow::Ok((kind, list(client, kind, None).await?)) });
     for (kind, reply) in lists.buffered(AT_ONCE).try_collect::<Vec<_>>().await? {
         let plural = &kind.resource().plural;
         match reply {
@@ -69,22 +74,23 @@ pub async fn read(
                 findings.push(Finding::not_evaluated(Reason::Forbidden, &message));
             }
             // The API server checks the right before it looks for the kind.
-            Reply::Forbidden if kind.is_of_gateway_api() || kind == Kind::EnvoyProfile => {
-                let is_absent = ensure_not_served(client, kind).await.is_ok();
-                if is_absent { &mut world.uninstalled } else { &mut world.unlisted }.insert(kind);
+            Reply::Forbidden if ensure_not_served(client, kind).await.is_ok() => {
+                world.uninstalled.insert(kind);
             }
-            Reply::Forbidden => bail!(
-                "--live needs the right to list {plural} in every namespace: ask for it, or leave out --live"
-            ),
+            // A part of the network would pass for all of it.
+            Reply::Forbidden
+                if scope == Scope::Network && matches!(kind, Kind::Vpc | Kind::Subnet | Kind::VpcPeering) =>
+            {
+                bail!(
+                    "--live needs the right to list {plural} in every namespace: ask for it, or leave out --live"
+                )
+            }
+            Reply::Forbidden => drop(world.unlisted.insert(kind, BTreeSet::new())),
         }
     }
-    if !world.unlisted.is_empty() && !world.uninstalled.contains(&Kind::GatewayClass) {
-        let plurals: Vec<_> = world.unlisted.iter().map(|kind| &*kind.resource().plural).collect();
-        let message = format!(
-            "you may not list {}, so the cluster's are left out: ask for that right",
-            plurals.join(", ")
-        );
-        findings.push(Finding::not_evaluated(Reason::Forbidden, &message));
+    world.is_whole = world.unlisted.keys().all(|it| it.is_of_gateway_api() || *it == Kind::EnvoyProfile);
+    if !world.is_whole || (!world.unlisted.is_empty() && !world.uninstalled.contains(&Kind::GatewayClass)) {
+        findings.push(tenant::read(client, &mut world, git, namespace).await?);
     }
     if scope != Scope::Network {
         let mut wanted: BTreeSet<_> = [&world, git].into_iter().flat_map(sources).collect();
@@ -116,7 +122,7 @@ impl World {
         json.as_object_mut()
             .into_iter()
             .for_each(|object| object.retain(|key, _| key != "kind" && key != "apiVersion"));
-        self.insert(kind.id(key), Object { json: Rc::new(json), origin: None, is_new: false });
+        self.insert(kind.id(key), Object { json: Rc::new(json), origin: None, is_new: false, maker: None });
     }
 }
 
@@ -139,8 +145,8 @@ impl From<&Reference> for Id {
     }
 }
 
-async fn list(client: &Client, kind: Kind) -> Result<Reply<Vec<Value>>> {
-    let request = Request::new(DynamicObject::url_path(kind.resource(), None));
+async fn list(client: &Client, kind: Kind, namespace: Option<&str>) -> Result<Reply<Vec<Value>>> {
+    let request = Request::new(DynamicObject::url_path(kind.resource(), namespace));
     let is_metadata_only = matches!(
         kind,
         Kind::Secret | Kind::ConfigMap | Kind::Pod | Kind::VirtualMachineInstance | Kind::CiliumEndpointSlice
