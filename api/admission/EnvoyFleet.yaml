@@ -82,6 +82,9 @@
 - name: a label that would leave the selector
   spec: {envoys: {podLabels: {marline.dev/envoys: other}}}
   refused: spec.envoys.podLabels
+- name: a label with a space in its key
+  spec: {envoys: {podLabels: {my team: a}}}
+  refused: spec.envoys.podLabels
 - name: a drain too short to move flows
   spec: {envoys: {drainTime: 5s}}
   refused: spec.envoys.drainTime

@@ -94,7 +94,15 @@ impl Origin {
         if let Some(source) = &file.source {
             let parse = || yaml::parse(&file.text[range.clone()], &mut { Allowance::ANY }).ok();
             let object = rendered.get_or_init(|| parse().unwrap_or_default().0);
-            let place = source.place(&file.text[..range.start], self.root.of(object), field, part);
+            // An item of a List is an object, and any other part belongs to one.
+            let items = self
+                .root
+                .0
+                .chunks_exact(2)
+                .take_while(|it| matches!(&it[0], Step::Key(key) if key == "items"));
+            let (item, rest) = self.root.0.split_at(2 * items.count());
+            let (object, field) = (Field(item.into()).of(object), Field(rest.into()).join(field));
+            let place = source.place(&file.text[..range.start], object, &field, part);
             return Location {
                 is_templated: false,
                 excerpt: place.excerpt.filter(|_| !holds_a_secret),

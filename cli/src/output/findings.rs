@@ -93,7 +93,7 @@ fn title(finding: &Finding) -> String {
     match &finding.object {
         None => finding.cause.clone(),
         Some(object) if environments.is_empty() => format!("{object}: {}", finding.cause),
-        Some(object) => format!("{object} in {environments}: {}", finding.cause),
+        Some(object) => format!("{object} [{environments}]: {}", finding.cause),
     }
 }
 

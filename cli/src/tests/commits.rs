@@ -191,13 +191,23 @@ fn what_is_not_ours_is_counted() {
 #[test]
 fn plan_tells_the_ports_of_a_hand_made_rule_or_that_it_cannot() {
     let subnet = |name: &str, cidr: &str, rest: &str| {
-        format!("--- {{apiVersion: kubeovn.io/v1, kind: Subnet, metadata: {{name: {name}}}, spec: {{vpc: v, cidrBlock: {cidr}{rest}}}}}\n")
+        format!(
+            "--- {{apiVersion: kubeovn.io/v1, kind: Subnet, metadata: {{name: {name}}}, spec: {{vpc: v, cidrBlock: {cidr}{rest}}}}}\n"
+        )
     };
     let acl = ", private: true, acls: [{direction: to-lport, priority: 1100, action: allow-related, match: 'ip4.dst == 10.0.1.0/24 && tcp.dst == 19'}]";
     let vpc = "{apiVersion: kubeovn.io/v1, kind: Vpc, metadata: {name: v}}\n";
     let base = [vpc, &subnet("a", "10.0.0.0/24", ""), &subnet("b", "10.0.1.0/24", acl)].concat();
-    let line = |change: &str, ports: &str| format!("{change} v/a (10.0.0.0/24): -> v/b (10.0.1.0/24) on TCP {ports}");
-    assert_eq!(changes(&commit(&base, "== 19", ">= 20"), "reach"), [line("added", "20-65535"), line("removed", "19")]);
-    assert_eq!(changes(&commit(&base.replace("== 19", ">= 20"), ">= 20", ">= 80"), "reach"), [line("removed", "20-79")]);
+    let line = |change: &str, ports: &str| {
+        format!("{change} v/a (10.0.0.0/24): -> v/b (10.0.1.0/24) on TCP {ports}")
+    };
+    assert_eq!(
+        changes(&commit(&base, "== 19", ">= 20"), "reach"),
+        [line("added", "20-65535"), line("removed", "19")]
+    );
+    assert_eq!(
+        changes(&commit(&base.replace("== 19", ">= 20"), ">= 20", ">= 80"), "reach"),
+        [line("removed", "20-79")]
+    );
     assert_eq!(changes(&commit(&base, "== 19", "== 19 || ct.est"), "unjudged").len(), 1);
 }

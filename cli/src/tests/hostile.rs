@@ -97,7 +97,12 @@ fn a_name_stays_text() {
         ("key.yaml", format!("{PEERING}spec: {{{}: 1}}", quoted(json!(NAME)))),
     ]);
     let commands = FORMATS.map(|format| format!("plan @ -o {format}"));
-    let drawn = ["graph", "graph -o dot", "graph -o markdown", "trace 10.33.0.2 10.30.0.2 --vpc faults/pushy -o markdown"];
+    let drawn = [
+        "graph",
+        "graph -o dot",
+        "graph -o markdown",
+        "trace 10.33.0.2 10.30.0.2 --vpc faults/pushy -o markdown",
+    ];
     for (at, command) in commands.into_iter().chain(drawn.map(|command| format!("{command} @"))).enumerate() {
         if at == FORMATS.len() {
             fs::remove_file(folder.path("key.yaml")).unwrap();

@@ -16,6 +16,8 @@ mod startup;
 const ALL: &[Bench] = &[
     Bench { name: "cache", tools: cache::TOOLS, run: |args| Box::pin(cache::run(args)) },
     Bench { name: "cli", tools: &[], run: |_| Box::pin(async { cli::run() }) },
+    Bench { name: "render", tools: &[Tool::Renderers], run: |_| Box::pin(async { cli::render::run() }) },
+    Bench { name: "limits", tools: &[], run: |_| Box::pin(async { cli::limits::run() }) },
     Bench { name: "priority", tools: priority::TOOLS, run: |args| Box::pin(priority::run(args)) },
     Bench { name: "idle", tools: idle::TOOLS, run: |_| Box::pin(idle::run()) },
     Bench { name: "listeners", tools: listeners::TOOLS, run: |args| Box::pin(listeners::run(args)) },

@@ -129,7 +129,8 @@ fn comparison(field: &str, operator: &str, values: &[&str], equal: bool) -> Opti
         ("icmp6", "type") => phase(128, 129)?,
         ("ip", "proto") if equal => {
             // 44 is a fragment, and only whole packets are modelled.
-let known = [("1", "icmp4"), ("6", "tcp"), ("17", "udp"), ("44", "0"), ("58", "icmp6"), ("132", "sctp")];
+            let known =
+                [("1", "icmp4"), ("6", "tcp"), ("17", "udp"), ("44", "0"), ("58", "icmp6"), ("132", "sctp")];
             let named = |value: &&str| predicate(known.iter().find(|(number, _)| number == value)?.1);
             Expression::Any(values.iter().map(named).collect::<Option<_>>()?)
         }

@@ -1,5 +1,8 @@
 //! `marline check` against only parsing the same files.
 
+pub mod limits;
+pub mod render;
+
 use std::{
     env,
     path::{Path, PathBuf},
@@ -19,8 +22,8 @@ const MAX_RATIO: f64 = 2.0;
 /// Of the cost of one document, from the smaller repository to the larger.
 const MAX_GROWTH: f64 = 1.25;
 
-const FLEET: &str = include_str!("../../fixtures/repository/fleet.yaml");
-const TENANT: &str = include_str!("../../fixtures/repository/tenant.yaml");
+const FLEET: &str = include_str!("../../../fixtures/repository/fleet.yaml");
+const TENANT: &str = include_str!("../../../fixtures/repository/tenant.yaml");
 
 pub fn run() -> Result<()> {
     // A child's peak starts from its parent's, so memory goes first, while this process is small.
@@ -40,10 +43,7 @@ pub fn run() -> Result<()> {
             times[0].push(check(&folder)?);
             times[1].push(parse(&folder)?);
         }
-        let [ours, parsing] = times.map(|mut all| {
-            all.sort();
-            all[RUNS / 2].as_secs_f64() * 1e3
-        });
+        let [ours, parsing] = times.map(median_ms);
         println!("{documents:>9}{ours:>12.1}{parsing:>14.1}{:>8.2}{peak:>12.1}", ours / parsing);
         worst = worst.max(ours / parsing);
         each.push([ours, peak].map(|total| total / f64::from(documents)));
@@ -86,4 +86,9 @@ fn timed(command: &mut Command) -> Result<Duration> {
         String::from_utf8_lossy(&[output.stdout, output.stderr].concat())
     );
     Ok(elapsed)
+}
+
+fn median_ms(mut all: Vec<Duration>) -> f64 {
+    all.sort();
+    all.get(all.len() / 2).map_or(f64::NAN, |it| it.as_secs_f64() * 1e3)
 }
