@@ -1091,6 +1091,9 @@ spec:
                         type: array
                         x-kubernetes-list-type: set
                     type: object
+                  shardRoutes:
+                    description: "Spreads the hostnames of each HTTP port, and of each HTTPS listener for a wildcard, over 64 route tables, so that a change among thousands stays cheap. Changing it closes open connections after Envoy's drain time. Omitted: false."
+                    type: boolean
                   tlsShards:
                     description: "Spreads each TLS port's hostnames over this many internal listeners, so that adding one among thousands stays cheap. 256 suits most. Changing it closes open TLS connections after Envoy's drain time. Omitted: none."
                     maximum: 1024.0

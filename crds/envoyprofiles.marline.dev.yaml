@@ -25,8 +25,8 @@ spec:
         description: >-
           Settings for the Envoys that marline runs for each Gateway. A GatewayClass
           names one for all of its Gateways. A Gateway may name another in its own namespace,
-          with only envoys.replicas, envoys.resources, traffic.clientAddress and
-          traffic.tlsShards. Whichever names it reports its faults.
+          with only envoys.replicas, envoys.resources, traffic.clientAddress,
+          traffic.tlsShards and traffic.shardRoutes. Whichever names it reports its faults.
         properties:
           spec:
             description: How the Envoys of Gateways run.
@@ -956,6 +956,9 @@ spec:
                         type: array
                         x-kubernetes-list-type: set
                     type: object
+                  shardRoutes:
+                    description: "Spreads the hostnames of each HTTP port, and of each HTTPS listener for a wildcard, over 64 route tables, so that a change among thousands stays cheap. Changing it closes open connections after Envoy's drain time. Omitted: false."
+                    type: boolean
                   tlsShards:
                     description: "Spreads each TLS port's hostnames over this many internal listeners, so that adding one among thousands stays cheap. 256 suits most. Changing it closes open TLS connections after Envoy's drain time. Omitted: none."
                     maximum: 1024.0

@@ -112,6 +112,12 @@ helm:
   versions: ['Version:"v3.', 'Version:"v4.']
   conda: [kubernetes-helm=3.19.0]
 
+# The peer in `hack/bench gateway`.
+traefik:
+  programs: {traefik: [version]}
+  versions: ["3.7."]
+  conda: [traefik=3.7.1]
+
 # conda-forge's has no promtool.
 prometheus:
   programs: {prometheus: [--version], promtool: [--version]}

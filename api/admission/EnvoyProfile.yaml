@@ -3,7 +3,7 @@
 - name: every field
   spec:
     envoys: {replicas: 3, resources: {limits: {memory: 2Gi}}, drainTime: 30s, service: {externalTrafficPolicy: Local}}
-    traffic: {accessLog: {format: Text}, tlsShards: 16}
+    traffic: {accessLog: {format: Text}, tlsShards: 16, shardRoutes: true}
     backendCIDRs: [10.0.0.0/8]
     maxReplicas: 4
     allowedMetadataPrefixes: [service.beta.kubernetes.io]

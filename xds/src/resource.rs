@@ -13,18 +13,21 @@ use sha2::{Digest, Sha256};
 
 pub(crate) type Name = Arc<str>;
 
-/// The five xDS resource types.
+/// The six xDS resource types.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Kind {
     Cluster,
     Endpoints,
     Secret,
     Listener,
+    /// Names the route table for some requests of a sharded chain.
+    Scope,
     Routes,
 }
 
 impl Kind {
-    pub const ALL: [Self; 5] = [Self::Cluster, Self::Endpoints, Self::Secret, Self::Listener, Self::Routes];
+    pub const ALL: [Self; 6] =
+        [Self::Cluster, Self::Endpoints, Self::Secret, Self::Listener, Self::Scope, Self::Routes];
 
     pub fn type_url(self) -> &'static str {
         match self {
@@ -32,6 +35,7 @@ impl Kind {
             Self::Endpoints => "type.googleapis.com/envoy.config.endpoint.v3.ClusterLoadAssignment",
             Self::Secret => "type.googleapis.com/envoy.extensions.transport_sockets.tls.v3.Secret",
             Self::Listener => "type.googleapis.com/envoy.config.listener.v3.Listener",
+            Self::Scope => "type.googleapis.com/envoy.config.route.v3.ScopedRouteConfiguration",
             Self::Routes => "type.googleapis.com/envoy.config.route.v3.RouteConfiguration",
         }
     }
@@ -40,9 +44,9 @@ impl Kind {
         Self::ALL.into_iter().find(|kind| kind.type_url() == url)
     }
 
-    /// Envoy takes every cluster and listener, and asks for the rest by name.
+    /// Envoy takes every cluster, listener and scope, and asks for the rest by name.
     pub fn is_wildcard(self) -> bool {
-        matches!(self, Self::Cluster | Self::Listener)
+        matches!(self, Self::Cluster | Self::Listener | Self::Scope)
     }
 
     pub fn as_str(self) -> &'static str {
@@ -51,6 +55,7 @@ impl Kind {
             Self::Endpoints => "endpoints",
             Self::Secret => "secret",
             Self::Listener => "listener",
+            Self::Scope => "scope",
             Self::Routes => "routes",
         }
     }

@@ -17,7 +17,7 @@ use crate::{Cidr, ObjectName};
     derive = "PartialEq",
     doc = "Settings for the Envoys that marline runs for each Gateway. A GatewayClass names one for all of its \
            Gateways. A Gateway may name another in its own namespace, with only envoys.replicas, envoys.resources, \
-           traffic.clientAddress and traffic.tlsShards. Whichever names it reports its faults.",
+           traffic.clientAddress, traffic.tlsShards and traffic.shardRoutes. Whichever names it reports its faults.",
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]

@@ -27,6 +27,12 @@ pub struct Traffic {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 2, max = 1024))]
     pub tls_shards: Option<u16>,
+
+    /// Spreads the hostnames of each HTTP port, and of each HTTPS listener for a wildcard, over 64 route tables, so
+    /// that a change among thousands stays cheap. Changing it closes open connections after Envoy's drain time.
+    /// Omitted: false.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard_routes: Option<bool>,
 }
 
 /// The access log.

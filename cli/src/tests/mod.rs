@@ -5,6 +5,7 @@ mod commits;
 mod forms;
 mod gateways;
 mod hostile;
+mod imports;
 mod reach;
 mod requests;
 

@@ -31,6 +31,11 @@ const ALL: &[Bench] = &[
         tools: listeners::routes::TOOLS,
         run: |args| Box::pin(listeners::routes::run(args)),
     },
+    Bench {
+        name: "gateway",
+        tools: listeners::gateway::TOOLS,
+        run: |args| Box::pin(listeners::gateway::run(args)),
+    },
     Bench { name: "shards", tools: listeners::TOOLS, run: |args| Box::pin(listeners::shards::run(args)) },
     Bench { name: "peering", tools: peering::TOOLS, run: |args| Box::pin(peering::run(args)) },
     Bench { name: "soak", tools: faults::TOOLS, run: |args| Box::pin(faults::soak::run(args)) },

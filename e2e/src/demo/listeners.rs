@@ -30,7 +30,7 @@ pub async fn start(cluster: &Cluster, operator: &Operator) -> Result<Storefront>
         cluster.apply_object(&Backend::slice(TENANT, service, &[&pod])).await?;
     }
     let fleet = Fleet::new(cluster, "marline-system", "envoy");
-    let envoy = fleet.start_envoy(operator.xds_address()).await?;
+    let envoy = fleet.start_envoy_with(operator.xds_address(), &["--metrics-port=10901"]).await?;
     wait_ready(&cluster.namespaced::<EnvoyFleet>("marline-system"), "envoy").await?;
     wait_ready(&cluster.namespaced::<ListenerSet>(TENANT), "shop").await?;
     let services = cluster.namespaced::<Service>(TENANT);

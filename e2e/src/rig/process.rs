@@ -12,7 +12,8 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use nix::{
     sys::signal::{Signal, kill},
-    unistd::{Pid, SysconfVar, sysconf},
+    time::clock_getcpuclockid,
+    unistd::Pid,
 };
 
 use super::eventually;
@@ -137,13 +138,8 @@ impl Process {
 
     /// User and system time so far.
     pub fn cpu_time(&self) -> Result<Duration> {
-        let stat = self.proc_file("stat")?;
-        // The program's name comes first and may hold spaces; utime and stime are 12th and 13th after it.
-        let (_, fields) = stat.rsplit_once(')').context("malformed /proc stat")?;
-        let ticks: u64 =
-            fields.split_whitespace().skip(11).take(2).map(str::parse::<u64>).sum::<Result<_, _>>()?;
-        let per_second = sysconf(SysconfVar::CLK_TCK)?.context("no clock tick")?;
-        Ok(Duration::from_secs(ticks) / u32::try_from(per_second)?)
+        self.ensure_running()?;
+        Ok(clock_getcpuclockid(Pid::from_raw(self.pid.try_into()?))?.now()?.into())
     }
 
     fn memory(&self, key: &str) -> Result<u64> {

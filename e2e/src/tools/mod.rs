@@ -51,6 +51,8 @@ pub enum Tool {
     ArgoCd,
     /// Kustomize and Helm.
     Renderers,
+    /// Traefik.
+    Traefik,
     /// Prometheus and promtool.
     Prometheus,
     /// kind. It needs a Docker engine, which is not installed here.
@@ -76,6 +78,7 @@ impl Tool {
             Self::Actionlint => &["actionlint"],
             Self::ArgoCd => &["argocd", "redis", "git"],
             Self::Renderers => &["kustomize", "helm"],
+            Self::Traefik => &["traefik"],
             Self::Prometheus => &["prometheus"],
             Self::Kind => &["kind"],
             Self::Node => &["node", "coredns"],

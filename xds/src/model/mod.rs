@@ -61,6 +61,8 @@ pub struct Traffic {
     pub tracing: Option<Tracing>,
     /// Spreads a TLS port's filter chains over this many internal listeners, so that a change rebuilds only one.
     pub tls_shards: Option<NonZeroU16>,
+    /// Spreads the hosts that share a route table over several, so that a change rebuilds only one.
+    pub shards_routes: bool,
 }
 
 impl Traffic {

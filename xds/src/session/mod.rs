@@ -4,8 +4,8 @@
 //!
 //! 1. clusters, endpoints and secrets;
 //! 2. listeners, which would otherwise name a cluster that is not warm, and the secrets that they ask for;
-//! 3. route tables, without which a new Envoy does not turn ready;
-//! 4. the removal of clusters and internal listeners, which by then nothing names.
+//! 3. scopes and route tables, without which a new Envoy does not turn ready;
+//! 4. the removal of clusters, scopes and internal listeners, which by then nothing names.
 
 mod subscription;
 #[cfg(test)]
@@ -57,6 +57,8 @@ pub(crate) struct Session {
     /// Fragments that Envoy has not acknowledged whole, with the cause last reported for each.
     unsettled: HashMap<FragmentId, (Arc<Needs>, Option<Cause>)>,
     reported: BTreeMap<Key, Cause>,
+    /// The scopes that were sent ahead of the listeners.
+    early_scopes: Vec<Name>,
     answers: Answers,
 }
 
@@ -69,6 +71,7 @@ impl Default for Session {
             outbox: Vec::new(),
             unsettled: HashMap::new(),
             reported: BTreeMap::new(),
+            early_scopes: Vec::new(),
             answers: Answers::default(),
         }
     }
@@ -136,14 +139,17 @@ impl Session {
             self.send_due(kind);
         }
         let warming = self.of(Kind::Cluster).in_flight + self.of(Kind::Endpoints).in_flight;
-        if self.of(Kind::Cluster).is_open && warming == 0 {
+        if self.of(Kind::Cluster).is_open && warming == 0 && self.lead_with_scopes() {
             self.send_due(Kind::Listener);
             if self.of(Kind::Listener).in_flight + self.of(Kind::Secret).in_flight == 0 {
+                self.send_due(Kind::Scope);
                 self.send_due(Kind::Routes);
             }
         }
         if self.is_idle() && self.settle() {
-            for kind in [Kind::Listener, Kind::Cluster] {
+            // Once sharding is turned off, the connections that drain still need their scopes.
+            let scopes = self.of(Kind::Scope).wants_any().then_some(Kind::Scope);
+            for kind in [Kind::Listener, Kind::Cluster].into_iter().chain(scopes) {
                 let gone = self.of(kind).take_gone(|_| true);
                 if !gone.is_empty() {
                     self.send(kind, Vec::new(), &gone);
@@ -168,11 +174,38 @@ impl Session {
         rejected.iter().filter(move |(_, why)| **why == cause).map(|(name, _)| name)
     }
 
+    /// A listener waits for its scopes only if it is the first to use any. For the others, the scopes and their
+    /// tables must be there before it is. Returns whether the listeners may go.
+    fn lead_with_scopes(&mut self) -> bool {
+        if self.of(Kind::Scope).is_answered && self.of(Kind::Listener).may_have_due() {
+            let due = self.of(Kind::Scope).take_due();
+            self.early_scopes.extend(due.iter().map(|it| it.key.name.clone()));
+            if !due.is_empty() {
+                self.send(Kind::Scope, due, &[]);
+            }
+        }
+        if self.early_scopes.is_empty() {
+            return true;
+        }
+        if self.of(Kind::Scope).in_flight == 0 {
+            self.send_due(Kind::Routes);
+        }
+        let have_arrived = self.of(Kind::Scope).in_flight + self.of(Kind::Routes).in_flight == 0;
+        if have_arrived {
+            // If no listener was using any, Envoy has thrown them away.
+            for name in mem::take(&mut self.early_scopes) {
+                self.of(Kind::Scope).resend(&name);
+            }
+        }
+        have_arrived
+    }
+
     fn send_due(&mut self, kind: Kind) {
         let subscription = self.of(kind);
         let awaits_first = kind.is_wildcard() && subscription.is_open && !subscription.is_answered;
         let mut due = subscription.take_due();
-        let gone = subscription.take_gone(|name| kind != Kind::Cluster && !is_internal(name));
+        let gone =
+            subscription.take_gone(|name| !matches!(kind, Kind::Cluster | Kind::Scope) && !is_internal(name));
         if kind == Kind::Secret {
             // Envoy stops at the first bad secret of a response, and loses the good ones after it.
             for secret in mem::take(&mut due) {

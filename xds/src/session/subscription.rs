@@ -64,7 +64,10 @@ impl Subscription {
     pub fn want(&mut self, name: Name, resource: Option<Arc<Resource>>) {
         if resource.is_some() {
             self.gone.remove(&name);
-            self.slots.entry(name.clone()).or_default().wanted = resource;
+            let slot = self.slots.entry(name.clone()).or_default();
+            // Envoy drops its scopes with the last listener that uses them, and does not say so.
+            slot.is_forced |= self.kind == Kind::Scope && slot.wanted.is_none();
+            slot.wanted = resource;
             self.stale.insert(name);
         } else {
             self.clear(&name, |slot| (slot.wanted, slot.is_forced) = (None, false));
@@ -133,6 +136,14 @@ impl Subscription {
             self.clear(name, |slot| slot.sent = None);
         }
         gone
+    }
+
+    pub fn may_have_due(&self) -> bool {
+        !self.stale.is_empty()
+    }
+
+    pub fn wants_any(&self) -> bool {
+        self.slots.values().any(|slot| slot.wanted.is_some())
     }
 
     /// Whether Envoy has some version of it.

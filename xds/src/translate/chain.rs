@@ -13,7 +13,9 @@ use envoy_types::pb::{
             connection_limit::v3::ConnectionLimit,
             http_connection_manager::v3::{
                 HttpConnectionManager,
-                http_connection_manager::{ForwardClientCertDetails, SetCurrentClientCertDetails},
+                http_connection_manager::{
+                    ForwardClientCertDetails, RouteSpecifier, SetCurrentClientCertDetails,
+                },
             },
             tcp_proxy::v3::{
                 TcpProxy,
@@ -44,20 +46,18 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(15);
 const NO_CLUSTER: &str = "_none";
 
 /// The chain for the clients from these networks, or for all others.
-type Branch<'a> = (Option<&'a [IpNet]>, Filters<'a>);
+type Branch<'a> = (Option<&'a [IpNet]>, Filters);
 
-enum Filters<'a> {
+enum Filters {
     Stream(Vec<pb::Filter>),
-    /// A manager's own fields, and the proxies that it trusts.
-    Http(Vec<u8>, Option<&'a [IpNet]>),
+    /// A manager's own fields, and the rest.
+    Http(Vec<u8>, Encoded),
 }
 
 /// The chains of a plain HTTP port.
 pub fn plain(socket: Socket, traffic: &Traffic, strip_host_port: bool) -> Encoded {
-    let manager = HttpConnectionManager {
-        http_filters: strip_host_port.then(host_port::filter).map(http::filter).into_iter().collect(),
-        ..manager(socket, &socket.name(), None, traffic)
-    };
+    let mut manager = manager(socket, &socket.name(), None, traffic);
+    manager.http_filters.extend(strip_host_port.then(host_port::filter).map(http::filter));
     encode(&pb::FilterChain::default(), None, by_trust(&manager, traffic))
 }
 
@@ -106,11 +106,12 @@ pub fn none() -> Encoded {
 
 fn by_trust<'a>(manager: &HttpConnectionManager, traffic: &'a Traffic) -> Vec<Branch<'a>> {
     let proxies = Some(&*traffic.forwarded_headers_from).filter(|all| !all.is_empty());
+    let is_sharded = matches!(manager.route_specifier, Some(RouteSpecifier::ScopedRoutes(_)));
     proxies
         .map(Some)
         .into_iter()
         .chain([None])
-        .map(|it| (it, Filters::Http(manager.encode_to_vec(), it)))
+        .map(|it| (it, Filters::Http(manager.encode_to_vec(), http::rest(it, is_sharded))))
         .collect()
 }
 
@@ -125,8 +126,8 @@ fn encode(chain: &pb::FilterChain, server_name: Option<&str>, branches: Vec<Bran
         };
         let filter_chain_match = (server_name.is_some() || sources.is_some()).then_some(choice);
         let chain = pb::FilterChain { filter_chain_match, ..chain.clone() };
-        let (own, proxies) = match filters {
-            Filters::Http(own, proxies) => (own, proxies),
+        let (own, rest) = match filters {
+            Filters::Http(own, rest) => (own, rest),
             Filters::Stream(filters) => {
                 return Encoded::new(&Listener {
                     filter_chains: vec![pb::FilterChain { filters, ..chain }],
@@ -143,7 +144,7 @@ fn encode(chain: &pb::FilterChain, server_name: Option<&str>, branches: Vec<Bran
             (chain.encode_to_vec(), 3),
             (Vec::new(), 3),
         ];
-        proxies.map(http::common_behind).as_ref().unwrap_or(&http::COMMON).nested(own, outer)
+        rest.nested(own, outer)
     });
     Encoded::join(&chains.collect::<Vec<_>>())
 }

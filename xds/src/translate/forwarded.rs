@@ -78,7 +78,8 @@ pub fn filter() -> Filter {
     Filter {
         name: "forwarded",
         idle: pack_any(in_filter::HeaderMutation::default()),
-        in_table: pack_any(HeaderMutationPerRoute { mutations: Some(mutations) }),
+        in_table: pack_any(HeaderMutationPerRoute { mutations: Some(mutations.clone()) }),
+        whole: pack_any(in_filter::HeaderMutation { mutations: Some(mutations), ..Default::default() }),
     }
 }
 

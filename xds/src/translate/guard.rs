@@ -27,9 +27,14 @@ const NAME: &str = "traversal";
 const HIDDEN_DOT_SEGMENT: &str = r"(?i)\C*(?:/|%2f|%5c)\.\.?(?:(?:[/;]|%2f|%3b|%5c)\C*)?";
 
 pub fn filter() -> Filter {
-    let in_table =
+    let whole =
         deny("hidden-dot-segment", permission::Rule::UrlPath(traversal()), vec![Identifier::Any(true)]);
-    Filter { name: NAME, idle: pack_any(Rbac::default()), in_table }
+    Filter {
+        name: NAME,
+        idle: pack_any(Rbac::default()),
+        in_table: per_route(whole.clone()),
+        whole: pack_any(whole),
+    }
 }
 
 /// A virtual host's entry, which replaces the table's and so repeats it.
@@ -38,7 +43,11 @@ pub fn allow_only(sources: &[IpNet]) -> (String, Any) {
     let others = Identifier::NotId(Box::new(principal(Identifier::OrIds(Set { ids }))));
     (
         NAME.to_owned(),
-        deny("source", permission::Rule::Any(true), vec![others, Identifier::UrlPath(traversal())]),
+        per_route(deny(
+            "source",
+            permission::Rule::Any(true),
+            vec![others, Identifier::UrlPath(traversal())],
+        )),
     )
 }
 
@@ -46,7 +55,7 @@ fn traversal() -> PathMatcher {
     PathMatcher { rule: Some(path_matcher::Rule::Path(wire::regex(HIDDEN_DOT_SEGMENT))) }
 }
 
-fn deny(name: &str, rule: permission::Rule, any_of: Vec<Identifier>) -> Any {
+fn deny(name: &str, rule: permission::Rule, any_of: Vec<Identifier>) -> Rbac {
     let policy = Policy {
         permissions: vec![Permission { rule: Some(rule) }],
         principals: any_of.into_iter().map(principal).collect(),
@@ -57,7 +66,11 @@ fn deny(name: &str, rule: permission::Rule, any_of: Vec<Identifier>) -> Any {
         policies: [(name.to_owned(), policy)].into(),
         ..Default::default()
     };
-    pack_any(RbacPerRoute { rbac: Some(Rbac { rules: Some(rules), ..Default::default() }) })
+    Rbac { rules: Some(rules), ..Default::default() }
+}
+
+fn per_route(rbac: Rbac) -> Any {
+    pack_any(RbacPerRoute { rbac: Some(rbac) })
 }
 
 fn principal(identifier: Identifier) -> Principal {

@@ -5,13 +5,13 @@
 use envoy_types::{
     pb::{
         envoy::{
-            config::{
-                core::v3::{DataSource, TypedExtensionConfig, data_source::Specifier},
-                route::v3::{FilterConfig, Route},
-            },
+            config::{core::v3::TypedExtensionConfig, route::v3::Route},
             extensions::{
                 common::matching::v3::ExtensionWithMatcher,
-                filters::{common::matcher::action::v3::SkipFilter, http::lua::v3::Lua},
+                filters::{
+                    common::matcher::action::v3::SkipFilter,
+                    http::lua::v3::{LuaPerRoute, lua_per_route::Override},
+                },
             },
             r#type::matcher::v3::HttpRequestHeaderMatchInput,
         },
@@ -39,8 +39,7 @@ end"#;
 
 /// The script runs only for a `Host` with a colon.
 pub fn filter() -> (&'static str, Any) {
-    let source = DataSource { specifier: Some(Specifier::InlineString(SCRIPT.into())), ..Default::default() };
-    let script = pack_any(Lua { default_source_code: Some(source), ..Default::default() });
+    let script = pack_any(wire::lua(SCRIPT.into()));
     let colon = StringMatcher { match_pattern: Some(MatchPattern::Contains(":".into())), ignore_case: false };
     let has_port = wire::predicate(
         HttpRequestHeaderMatchInput { header_name: ":authority".into() },
@@ -55,8 +54,9 @@ pub fn filter() -> (&'static str, Any) {
     (NAME, pack_any(filter))
 }
 
-/// The encoded field with which a route turns the filter off.
+/// The encoded field with which a route turns the script off. A sharded chain's filters are made before its route is
+/// known, so the filter itself cannot be left out.
 pub fn exemption() -> Vec<u8> {
-    let off = pack_any(FilterConfig { disabled: true, ..Default::default() });
+    let off = pack_any(LuaPerRoute { r#override: Some(Override::Disabled(true)), ..Default::default() });
     Route { typed_per_filter_config: [(NAME.to_owned(), off)].into(), ..Default::default() }.encode_to_vec()
 }

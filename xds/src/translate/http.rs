@@ -1,7 +1,8 @@
 //! The HTTP connection manager.
 //!
 //! Its filters are empty here and configured in the route table. A port has one manager for each TLS hostname,
-//! and Envoy reads them all again whenever one changes.
+//! and Envoy reads them all again whenever one changes. A sharded chain has many tables, so there it is the other
+//! way round.
 
 use std::{sync::LazyLock, time::Duration};
 
@@ -27,7 +28,7 @@ use envoy_types::{
 };
 use ipnet::IpNet;
 
-use super::{Socket, access_log, edits, forwarded, guard, retry, tracing, wire};
+use super::{Socket, access_log, edits, forwarded, guard, retry, scopes, tracing, wire};
 use crate::{
     limits::{MAX_HEADERS, STREAM_WINDOW_BYTES, STREAMS_PER_CONNECTION},
     model::Traffic,
@@ -46,6 +47,8 @@ pub struct Filter {
     pub name: &'static str,
     pub idle: Any,
     pub in_table: Any,
+    /// The two in one, for a manager whose tables have no part of it.
+    pub whole: Any,
 }
 
 static FILTERS: LazyLock<[Filter; 3]> =
@@ -68,13 +71,14 @@ pub fn manager(
     hostname: Option<&str>,
     traffic: &Traffic,
 ) -> HttpConnectionManager {
+    let is_sharded = traffic.shards_routes && hostname.is_none();
+    let own =
+        || RouteSpecifier::Rds(Rds { config_source: Some(wire::ads()), route_config_name: table.to_owned() });
     HttpConnectionManager {
         // One set of statistics per port: a set per hostname would cost Envoy more than the chains do.
         stat_prefix: socket.name(),
-        route_specifier: Some(RouteSpecifier::Rds(Rds {
-            config_source: Some(wire::ads()),
-            route_config_name: table.to_owned(),
-        })),
+        route_specifier: Some(if is_sharded { scopes::specifier() } else { own() }),
+        http_filters: is_sharded.then(|| filter(scopes::filter(table))).into_iter().collect(),
         access_log: access_log::of_requests(traffic),
         tracing: traffic.tracing.as_ref().map(tracing::settings),
         http_protocol_options: Some(Http1ProtocolOptions {
@@ -85,19 +89,23 @@ pub fn manager(
     }
 }
 
-/// The rest, of which thousands of chains share one copy.
-pub static COMMON: LazyLock<Encoded> = LazyLock::new(|| {
-    // Without the second, a client's own X-Forwarded-Proto is believed.
-    Encoded::new(&HttpConnectionManager {
-        early_header_mutation_extensions: vec![forwarded::early_mutation()],
-        use_remote_address: wire::TRUE,
-        ..common()
-    })
-});
-
-/// The same, for the connections of trusted proxies.
-pub fn common_behind(proxies: &[IpNet]) -> Encoded {
-    Encoded::new(&forwarded::trusting(common(), proxies))
+/// The rest. `proxies` are the trusted ones, if it is for their connections.
+pub fn rest(proxies: Option<&[IpNet]>, is_sharded: bool) -> Encoded {
+    // Thousands of chains share one copy.
+    static DIRECT: LazyLock<[Encoded; 2]> = LazyLock::new(|| {
+        // Without the second, a client's own X-Forwarded-Proto is believed.
+        [false, true].map(|is_sharded| {
+            Encoded::new(&HttpConnectionManager {
+                early_header_mutation_extensions: vec![forwarded::early_mutation()],
+                use_remote_address: wire::TRUE,
+                ..common(is_sharded)
+            })
+        })
+    });
+    proxies.map_or_else(
+        || DIRECT[usize::from(is_sharded)].clone(),
+        |it| Encoded::new(&forwarded::trusting(common(is_sharded), it)),
+    )
 }
 
 pub fn filter((name, config): (&str, Any)) -> HttpFilter {
@@ -108,8 +116,10 @@ pub fn filter((name, config): (&str, Any)) -> HttpFilter {
     }
 }
 
-fn common() -> HttpConnectionManager {
-    let filters = FILTERS.iter().map(|filter| (filter.name, filter.idle.clone()));
+fn common(is_sharded: bool) -> HttpConnectionManager {
+    let filters = FILTERS
+        .iter()
+        .map(|filter| (filter.name, if is_sharded { &filter.whole } else { &filter.idle }.clone()));
     let last = [(edits::CORS, edits::cors_filter()), ("Router", pack_any(Router::default()))];
     HttpConnectionManager {
         http_filters: filters.chain(last).map(filter).collect(),

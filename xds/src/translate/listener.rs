@@ -7,7 +7,7 @@ use envoy_types::pb::envoy::{
     extensions::filters::listener::tls_inspector::v3::TlsInspector,
 };
 
-use super::{Place, Role, Share, Socket, chain, internal, route, shards, wire};
+use super::{Place, Role, Share, Socket, chain, internal, route, scopes, shards, wire};
 use crate::{
     bootstrap::Revision,
     limits::BUFFER_BYTES,
@@ -19,11 +19,7 @@ pub(crate) fn assemble(place: &Place, shares: &[&Share], revision: Revision) -> 
     match place {
         Place::Socket(socket) => listeners(*socket, shares, revision),
         Place::Table(name) if shares.iter().any(|it| it.role == Role::Table) => {
-            vec![Resource::new(
-                Kind::Routes,
-                name.clone(),
-                Encoded::join(shares.iter().map(|it| &it.content)),
-            )]
+            tables(name, shares, |shares| Encoded::join(shares.iter().map(|it| &it.content)))
         }
         Place::Table(_) => Vec::new(),
     }
@@ -50,12 +46,10 @@ fn listeners(socket: Socket, shares: &[&Share], revision: Revision) -> Vec<Arc<R
         }
         (Role::SniChain(_) | Role::DefaultChain | Role::Table | Role::Sole, _) => chains(&shares),
         (Role::RedirectPort | Role::VirtualHost | Role::Redirect(..), _) => {
-            let table = route::table(&socket.name(), external_port, traffic);
-            resources.push(Resource::new(
-                Kind::Routes,
-                socket.name(),
-                hosts(&table, &shares, shard_count.is_some()),
-            ));
+            let table = route::table(&socket.name(), external_port, traffic, traffic.shards_routes);
+            resources.extend(tables(&socket.name(), &shares, |shares| {
+                hosts(&table, shares, shard_count.is_some())
+            }));
             chain::plain(socket, traffic, shares.iter().any(|share| share.role == Role::RedirectPort))
         }
     };
@@ -66,11 +60,28 @@ fn listeners(socket: Socket, shares: &[&Share], revision: Revision) -> Vec<Arc<R
     resources
 }
 
+/// One table, or the scopes and tables that stand for it.
+fn tables(name: &str, shares: &[&Share], join: impl Fn(&[&Share]) -> Encoded) -> Vec<Arc<Resource>> {
+    if shares.first().is_some_and(|it| it.traffic.shards_routes) {
+        scopes::spread(name, shares, join)
+    } else {
+        vec![Resource::new(Kind::Routes, name, join(shares))]
+    }
+}
+
+fn tables_of(name: &str, share: &Share) -> Vec<Key> {
+    if share.traffic.shards_routes {
+        scopes::keys(name, share).collect()
+    } else {
+        vec![Key { kind: Kind::Routes, name: name.into() }]
+    }
+}
+
 /// The listeners that a share's connections pass through, and the table that it is part of.
 pub(crate) fn needs_of(place: &Place, share: &Share) -> Vec<Key> {
     let socket = match place {
         Place::Socket(socket) => *socket,
-        Place::Table(name) => return vec![Key { kind: Kind::Routes, name: name.clone() }],
+        Place::Table(name) => return tables_of(name, share),
     };
     let is_host = matches!(share.role, Role::VirtualHost | Role::Redirect(..) | Role::RedirectPort);
     let last = match (&share.role, share.traffic.tls_shards) {
@@ -82,7 +93,7 @@ pub(crate) fn needs_of(place: &Place, share: &Share) -> Vec<Key> {
         .into_iter()
         .flatten()
         .map(|name| Key { kind: Kind::Listener, name: name.into() })
-        .chain(is_host.then(|| socket.key(Kind::Routes)))
+        .chain(is_host.then(|| tables_of(&socket.name(), share)).into_iter().flatten())
         .collect()
 }
 

@@ -14,6 +14,7 @@ mod listener;
 mod matcher;
 mod retry;
 mod route;
+mod scopes;
 mod shards;
 mod tls;
 mod tracing;
@@ -50,10 +51,6 @@ impl Socket {
             Self::Udp(address) => ("udp", address),
         };
         format!("{transport}{}-{}", if address.is_ipv6() { "6" } else { "" }, address.port())
-    }
-
-    pub fn key(self, kind: Kind) -> Key {
-        Key { kind, name: self.name().into() }
     }
 }
 
@@ -95,6 +92,8 @@ pub(crate) struct Share {
     /// Whether it judges clients by their address.
     pub is_restricted: bool,
     pub traffic: Arc<Traffic>,
+    /// The one part of a sharded table that it belongs in. `None` is all of them.
+    pub shard: Option<u8>,
 }
 
 /// A translated fragment.
@@ -133,6 +132,12 @@ impl Parts {
             external_port,
             is_restricted,
             traffic: context.traffic.clone(),
+            shard: match &listener.content {
+                Content::VirtualHost(host) | Content::SecureHost(_, host) => {
+                    scopes::shard_of(host.domain.as_deref())
+                }
+                _ => None,
+            },
         };
         let tcp = Place::Socket(Socket::Tcp(address));
         let (place, share) = match &listener.content {
@@ -149,7 +154,14 @@ impl Parts {
             Content::FilterChain(whole @ FilterChain { server_name, tls, filter }) => {
                 let is_restricted = match filter {
                     Filter::Http { virtual_host, misdirected } => {
-                        let table = route::secure_table(context, virtual_host, misdirected, external_port);
+                        let is_sharded = context.traffic.shards_routes && server_name.exact().is_none();
+                        let table = route::secure_table(
+                            context,
+                            virtual_host,
+                            misdirected,
+                            external_port,
+                            is_sharded,
+                        );
                         if server_name.exact().is_some() {
                             self.resources.push(Resource::new(Kind::Routes, context.id.clone(), table));
                         } else {

@@ -100,9 +100,11 @@ pub fn filter() -> Filter {
     let any = MatchType::OrMatcher(PredicateList { predicate: IDEMPOTENT.map(has_method).into() });
     let none = MatchType::NotMatcher(Box::new(Predicate { match_type: Some(any) }));
     let matcher = wire::when(Predicate { match_type: Some(none) }, wire::action(SkipFilter {}));
+    let idle = ExtensionWithMatcher { extension_config: Some(extension), ..Default::default() };
     Filter {
         name: "retry",
-        idle: pack_any(ExtensionWithMatcher { extension_config: Some(extension), ..Default::default() }),
+        whole: pack_any(ExtensionWithMatcher { xds_matcher: Some(matcher.clone()), ..idle.clone() }),
+        idle: pack_any(idle),
         in_table: pack_any(ExtensionWithMatcherPerRoute { xds_matcher: Some(matcher) }),
     }
 }

@@ -13,7 +13,7 @@ const ANY_HOST: &str = "*";
 const MISDIRECTED: u16 = 421;
 
 /// A table with no hosts yet.
-pub fn table(name: &str, external_port: u16, traffic: &Traffic) -> Encoded {
+pub fn table(name: &str, external_port: u16, traffic: &Traffic, is_sharded: bool) -> Encoded {
     let own = RouteConfiguration {
         name: name.to_owned(),
         ignore_port_in_host_matching: true,
@@ -22,7 +22,7 @@ pub fn table(name: &str, external_port: u16, traffic: &Traffic) -> Encoded {
         most_specific_header_mutations_wins: true,
         ..Default::default()
     };
-    Encoded::join([&Encoded::new(&own), &FILTER_SETTINGS])
+    Encoded::join([&Encoded::new(&own)].into_iter().chain((!is_sharded).then(|| &*FILTER_SETTINGS)))
 }
 
 /// The table of one server name. A `Host` that belongs to another is told to open a connection of its own, where
@@ -32,11 +32,12 @@ pub fn secure_table(
     served: &model::VirtualHost,
     misdirected: &[String],
     external_port: u16,
+    is_sharded: bool,
 ) -> Encoded {
     let others = (!misdirected.is_empty())
         .then(|| plain("misdirected", misdirected.to_vec(), Action::Respond(MISDIRECTED)).encode_to_vec());
     let own = [virtual_host(context, served), others.unwrap_or_default()].concat();
-    Encoded::join([&table(context.id, external_port, context.traffic), &Encoded::of(&own)])
+    Encoded::join([&table(context.id, external_port, context.traffic, is_sharded), &Encoded::of(&own)])
         .packed(Form::Table)
 }
 

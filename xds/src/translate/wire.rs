@@ -2,6 +2,10 @@
 
 use std::{net::SocketAddr, time::Duration};
 
+use envoy_types::pb::envoy::{
+    config::core::v3::{DataSource, data_source::Specifier},
+    extensions::filters::http::lua::v3::Lua,
+};
 use envoy_types::{
     pb::{
         envoy::{
@@ -158,4 +162,9 @@ pub fn structure<'a>(entries: impl IntoIterator<Item = (&'a str, &'a str)>) -> V
         Struct { fields: [(key.to_owned(), value)].into() }.encode_to_vec()
     };
     entries.into_iter().flat_map(one).collect()
+}
+
+pub fn lua(script: String) -> Lua {
+    let source = DataSource { specifier: Some(Specifier::InlineString(script)), ..Default::default() };
+    Lua { default_source_code: Some(source), ..Default::default() }
 }

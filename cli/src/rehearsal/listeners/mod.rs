@@ -89,11 +89,10 @@ impl Listeners {
         let mut of_gateways = BTreeMap::new();
         planner.start_over(Role::Leader);
         for _ in 0..MAX_ROUNDS {
-            for reference in planner.begin(&mut ()) {
-                read(world, &reference, &mut planner, &mut verdicts.findings);
-                self.sources.insert(Id::from(&reference));
-            }
-            let effects = planner.finish(&mut ());
+            let effects = planner.round_now(&mut (), |planner, reference| {
+                read(world, reference, planner, &mut verdicts.findings);
+                self.sources.insert(Id::from(reference));
+            });
             let mut changes: Vec<_> =
                 effects.ledgers.iter().filter_map(|fleet| self.record(&planner, fleet)).collect();
             changes.extend(

@@ -1,6 +1,6 @@
 //! From a burst of changes, through the planner, to xDS.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use marline_kit::{BatchReconciler, Error, Key, Leadership, Next, Outcome, Queue};
 use parking_lot::Mutex;
@@ -8,8 +8,8 @@ use tokio::time::Instant;
 
 use super::{Shared, certificates::Certificates, pacing::Pacing};
 use crate::{
-    model::gateway_of,
-    planner::{Role, Updates},
+    model::{Reference, gateway_of},
+    planner::{Planner, Role, Updates},
     source::Input,
 };
 
@@ -77,13 +77,15 @@ impl BatchReconciler for Programmer {
         for input in &inputs {
             planner.changed(input);
         }
-        let references = planner.begin(&mut updates);
-        let first_half = started.elapsed();
-        let unread = self.certificates.read(&references, &mut planner).await;
-        let started = Instant::now();
-        let effects = planner.finish(&mut updates);
+        let (mut references, mut unread, mut waited) = (Vec::new(), Vec::new(), Duration::ZERO);
+        let read = async |planner: &mut Planner, wanted: &[Reference]| {
+            let asked = Instant::now();
+            unread = self.certificates.read(wanted, planner).await;
+            (references, waited) = (wanted.to_vec(), asked.elapsed());
+        };
+        let effects = planner.round(&mut updates, read).await;
         if !is_whole {
-            self.pacing.lock().charge(&inputs, first_half + started.elapsed(), Instant::now());
+            self.pacing.lock().charge(&inputs, started.elapsed().saturating_sub(waited), Instant::now());
         }
         for reference in references.into_iter().chain(effects.released.iter().cloned()) {
             match planner.validity(&reference) {

@@ -1,6 +1,6 @@
 //! Runs the stages, with no client and no clock, and after a change runs only the jobs that read it.
 //!
-//! A round has two halves. Between them the caller reads the certificates that turned out to be needed. What to
+//! Halfway through a round, the caller reads the certificates that turned out to be needed. What to
 //! write is then asked for one object at a time, given the Envoys' answers.
 //!
 //! ```
@@ -9,10 +9,7 @@
 //! let (observed, mut updates) = (Observed::default(), Updates::new(&marline_xds::Xds::default()));
 //! let mut planner = Planner::new(observed.clone());
 //! planner.start_over(Role::Leader);
-//! for reference in planner.begin(&mut updates) {
-//!     planner.record(&reference, Found::Nothing);
-//! }
-//! planner.finish(&mut updates);
+//! planner.round_now(&mut updates, |planner, reference| planner.record(reference, Found::Nothing));
 //! for set in observed.sets.list() {
 //!     println!("{:?}", planner.set_status(&set, &Acknowledged, jiff::Timestamp::UNIX_EPOCH));
 //! }
@@ -40,6 +37,7 @@ use std::{
     sync::Arc,
 };
 
+use futures::FutureExt;
 use marline_kit::{Key, lean::Record};
 use marline_xds::UpstreamProtocol;
 
@@ -273,9 +271,29 @@ impl Planner {
         }
     }
 
-    /// The first half of a round. Returns what to [record](Planner::record) before the second.
-    #[must_use]
-    pub fn begin(&mut self, output: &mut impl Output) -> Vec<Reference> {
+    /// Plans what has changed. `read` must [record](Planner::record) each reference that it is given.
+    pub async fn round(
+        &mut self,
+        output: &mut impl Output,
+        read: impl AsyncFnOnce(&mut Self, &[Reference]),
+    ) -> Effects {
+        let references = self.run_until_certificates(output);
+        read(self, &references).await;
+        self.run(output, |_| true);
+        mem::take(&mut self.effects)
+    }
+
+    /// [`Planner::round`], for a caller that has every object at hand.
+    pub fn round_now(
+        &mut self,
+        output: &mut impl Output,
+        mut read: impl FnMut(&mut Self, &Reference),
+    ) -> Effects {
+        let round = self.round(output, async |planner, all| all.iter().for_each(|it| read(planner, it)));
+        round.now_or_never().unwrap_or_default()
+    }
+
+    fn run_until_certificates(&mut self, output: &mut impl Output) -> Vec<Reference> {
         self.run(output, |job| {
             !matches!(
                 job,
@@ -291,12 +309,6 @@ impl Planner {
         }
         self.effects.released.extend(unused);
         used
-    }
-
-    /// The second half.
-    pub fn finish(&mut self, output: &mut impl Output) -> Effects {
-        self.run(output, |_| true);
-        mem::take(&mut self.effects)
     }
 
     fn run(&mut self, output: &mut impl Output, is_wanted: impl Fn(&Job) -> bool) {

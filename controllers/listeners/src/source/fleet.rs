@@ -109,6 +109,7 @@ pub(super) fn traffic(key: &Key, traffic: Option<Traffic>, is_run_by_marline: bo
             })
         }),
         tls_shards: traffic.tls_shards.and_then(NonZeroU16::new),
+        shards_routes: traffic.shard_routes.unwrap_or_default(),
     }
 }
 

@@ -64,6 +64,7 @@ async fn beside_reflectors(
     show("plain reflector", &baseline(cluster, &[], workload).await?);
     let stripping = baseline(cluster, &["--strip"], workload).await?;
     show("stripping reflector", &stripping);
+    show("metadata-only reflector", &baseline(cluster, &["--metadata"], workload).await?);
     let ours = marline(cluster, workload, targets).await?;
     targets.at_most(
         &format!("MiB at the peak (1/{:.0} of stripping's)", stripping.peak / ours.peak),
@@ -81,6 +82,7 @@ async fn beside_idle(
 ) -> Result<(f64, Memory)> {
     let idle = measure::idle(cluster).await?;
     workload.create(cluster).await?;
+    show("metadata-only reflector", &baseline(cluster, &["--metadata"], workload).await?);
     show("marline, empty cluster", &idle);
     targets.at_most("MiB when idle", idle.steady, 30.0);
     Ok((idle.steady, marline(cluster, workload, targets).await?))

@@ -10,7 +10,7 @@ use marline_api::listeners::{ListenerSet, Protocol};
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
-use self::{floor::Floor, workload::Route};
+use self::workload::Route;
 use crate::{
     rig::{Cluster, Envoy, Operator, eventually_within, wait_ready},
     tools::Tool,
@@ -18,6 +18,7 @@ use crate::{
 };
 
 mod floor;
+pub mod gateway;
 pub mod neighbours;
 pub mod routes;
 pub mod shards;
@@ -48,7 +49,6 @@ struct Bench {
     cluster: Cluster,
     operator: Operator,
     envoy: Envoy,
-    floor: Option<Floor>,
     ca: Authority,
     pods: [Backend; 2],
     /// How many routes have their Service, slice and Secret.
@@ -62,7 +62,7 @@ pub async fn run(args: Vec<String>) -> Result<()> {
         options.routes.is_sorted() && options.routes.first() > Some(&0),
         "give --routes in rising order, from 1"
     );
-    let mut bench = Bench::start(Some(Floor::start().await?)).await?;
+    let mut bench = Bench::start().await?;
 
     println!("Medians of {} in ms, and the operator's memory in MiB\n", options.samples);
     println!(
@@ -81,11 +81,11 @@ pub async fn run(args: Vec<String>) -> Result<()> {
 }
 
 impl Bench {
-    async fn start(floor: Option<Floor>) -> Result<Self> {
-        Self::on(Cluster::start().await?, floor).await
+    async fn start() -> Result<Self> {
+        Self::on(Cluster::start().await?).await
     }
 
-    async fn on(cluster: Cluster, floor: Option<Floor>) -> Result<Self> {
+    async fn on(cluster: Cluster) -> Result<Self> {
         let operator = Operator::builder(&cluster)
             .args(["--controllers=listeners"])
             .env("RUST_LOG", "warn")
@@ -98,16 +98,7 @@ impl Bench {
             .start_envoy_with(operator.xds_address(), &["--memory=8Gi"])
             .await?;
         let pods = [Backend::start("first").await?, Backend::start("second").await?];
-        Ok(Self {
-            cluster,
-            operator,
-            envoy,
-            floor,
-            ca: Authority::new("bench")?,
-            pods,
-            prepared: 0,
-            probes: 0,
-        })
+        Ok(Self { cluster, operator, envoy, ca: Authority::new("bench")?, pods, prepared: 0, probes: 0 })
     }
 
     /// Prints one row, and returns the targets that it misses.
@@ -153,11 +144,7 @@ impl Bench {
         self.prepared = routes;
         objects.extend((0..routes).map(|number| Route(number).set(protocol)));
         apply_all(&self.cluster, &objects).await?;
-        self.floor.iter_mut().try_for_each(|floor| floor.push(&objects))?;
-
-        for base in [PORT_BASE].into_iter().chain(self.floor.is_some().then_some(floor::PORT_BASE)) {
-            self.first_200(base, Route(routes - 1), protocol, Duration::from_millis(200)).await?;
-        }
+        self.first_200(PORT_BASE, Route(routes - 1), protocol, Duration::from_millis(200)).await?;
         let sets = self.cluster.all::<ListenerSet>();
         eventually_within("every set is ready", PATIENCE, || async {
             sleep(Duration::from_secs(2)).await;
@@ -177,27 +164,25 @@ impl Bench {
         Ok(route.backend(&self.pods[0]).into_iter().chain([route.secret(&self.ca)?]).collect())
     }
 
-    /// Adds one route through the operator. Returns its objects and the time to its first 200.
-    async fn add(&mut self, protocol: Protocol, pause: Duration) -> Result<(Vec<Value>, Duration)> {
+    /// Adds one route through the operator. Returns the time to its first 200, and Envoy's work in that time.
+    async fn add(&mut self, protocol: Protocol, pause: Duration) -> Result<[Duration; 2]> {
         let route = Route(FIRST_PROBE + self.probes);
         self.probes += 1;
-        let (mut objects, set) = (self.references(route)?, route.set(protocol));
-        apply_all(&self.cluster, &objects).await?;
+        apply_all(&self.cluster, &self.references(route)?).await?;
+        let (set, before) = (route.set(protocol), floor::work_of(&self.envoy)?);
         let (time, ()) = tokio::try_join!(
             self.first_200(PORT_BASE, route, protocol, pause),
             self.cluster.apply_object(&set)
         )?;
+        let work = floor::work_of(&self.envoy)?.saturating_sub(before);
         wait_ready(&self.cluster.namespaced::<ListenerSet>(&route.namespace()), &route.name()).await?;
-        objects.push(set);
-        Ok((objects, time))
+        Ok([time, work])
     }
 
-    /// Adds one route through the operator and then to the floor, so that both meet the same machine.
+    /// The time to a new route's first 200, and the two parts of its floor.
     async fn sample(&mut self, protocol: Protocol) -> Result<[Duration; 3]> {
         let route = Route(FIRST_PROBE + self.probes);
-        let (objects, ours) = self.add(protocol, Duration::from_millis(1)).await?;
-        self.floor.iter_mut().try_for_each(|floor| floor.push(&objects))?;
-        let envoy = self.first_200(floor::PORT_BASE, route, protocol, Duration::from_millis(1)).await?;
+        let [ours, envoy] = self.add(protocol, Duration::from_millis(1)).await?;
         Ok([ours, floor::write_and_watch(&self.cluster, route, protocol).await?, envoy])
     }
 

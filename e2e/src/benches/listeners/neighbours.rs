@@ -20,7 +20,7 @@ const FLAP: Duration = Duration::from_millis(100);
 
 pub async fn run(args: Vec<String>) -> Result<()> {
     ensure!(args.is_empty(), "it takes no arguments");
-    let mut bench = Bench::start(None).await?;
+    let mut bench = Bench::start().await?;
     bench.grow(100, Protocol::Http).await?;
     let quiet = samples(&mut bench).await?;
 
@@ -89,7 +89,7 @@ pub async fn run(args: Vec<String>) -> Result<()> {
 async fn samples(bench: &mut Bench) -> Result<f64> {
     let mut times = Vec::new();
     for _ in 0..SAMPLES {
-        times.push(bench.add(Protocol::Http, Duration::from_millis(1)).await?.1);
+        times.push(bench.add(Protocol::Http, Duration::from_millis(1)).await?[0]);
         sleep(Duration::from_millis(37)).await;
     }
     Ok(median(times))

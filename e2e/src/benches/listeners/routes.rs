@@ -48,7 +48,7 @@ pub async fn run(args: Vec<String>) -> Result<()> {
     ensure!(burst > 0, "give --routes from 5");
     let cluster = Cluster::start().await?;
     cluster.install_gateway_api().await?;
-    let mut bench = Bench::on(cluster, None).await?;
+    let mut bench = Bench::on(cluster).await?;
 
     // The bare client has the API server to itself, and its routes stay as the first of the whole.
     bench.operator.stop().await?;
@@ -90,7 +90,7 @@ pub async fn run(args: Vec<String>) -> Result<()> {
     let (mut ours, mut native) = (Vec::new(), Vec::new());
     for _ in 0..samples {
         ours.push(add_one(&mut bench).await?);
-        native.push(bench.add(Protocol::Http, PAUSE).await?.1);
+        native.push(bench.add(Protocol::Http, PAUSE).await?[0]);
     }
     let (ours, native) = (median(ours), median(native));
     println!(

@@ -23,7 +23,7 @@ struct Cost {
 
 pub async fn run(args: Vec<String>) -> Result<()> {
     ensure!(args.is_empty(), "it takes no arguments");
-    let mut bench = Bench::start(None).await?;
+    let mut bench = Bench::start().await?;
     println!(
         "HTTPS hosts   shards   Envoy's CPU for each, ms   first 200, ms   Envoy's memory before and after, MiB"
     );
@@ -67,7 +67,8 @@ async fn measure(bench: &mut Bench, hosts: usize, shards: Option<u16>) -> Result
     let mut times = Vec::new();
     for _ in 0..additions {
         times.push(
-            bench.add(Protocol::Https, Duration::from_millis(if shards.is_some() { 2 } else { 20 })).await?.1,
+            bench.add(Protocol::Https, Duration::from_millis(if shards.is_some() { 2 } else { 20 })).await?
+                [0],
         );
     }
     let (cpu, after) = (bench.envoy.process().cpu_time()?.saturating_sub(cpu), bench.envoy.process().rss()?);

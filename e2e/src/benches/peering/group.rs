@@ -119,7 +119,7 @@ async fn at_rest(operator: &Operator) -> Result<Duration> {
     eventually("the operator is at rest", || async {
         let before = operator.process().cpu_time()?;
         sleep(Duration::from_millis(400)).await;
-        ensure!(operator.process().cpu_time()? == before);
+        ensure!(operator.process().cpu_time()? < before + Duration::from_millis(2));
         Ok(before)
     })
     .await

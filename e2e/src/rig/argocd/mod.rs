@@ -61,7 +61,7 @@ impl ArgoCd {
     /// Starts it, with `cluster` as its `https://kubernetes.default.svc`.
     pub async fn start(cluster: &Cluster) -> Result<Self> {
         for kind in ["Application", "AppProject"] {
-            cluster.apply_object(&schemaless_crd(kind)).await?;
+            cluster.apply_object(&schemaless_crd("argoproj.io/v1alpha1", kind)).await?;
         }
         cluster.apply(INSTALL).await?;
         let health = repo("config/argocd/health");
@@ -102,16 +102,17 @@ async fn listening(name: &str, command: Command, port: u16) -> Result<Process> {
     Ok(process)
 }
 
-/// All that the controller needs of its own CRDs: it validates what it reads itself.
-fn schemaless_crd(kind: &str) -> Value {
+/// A CRD that takes anything. That is all that Argo CD needs of its own, as it validates what it reads itself.
+pub fn schemaless_crd(api_version: &str, kind: &str) -> Value {
+    let (group, version) = api_version.split_once('/').unwrap_or_default();
     let plural = format!("{}s", kind.to_lowercase());
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("{plural}.argoproj.io")},
+        "metadata": {"name": format!("{plural}.{group}")},
         "spec": {
-            "group": "argoproj.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}],
+            "group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
         },
     })
 }

@@ -11,6 +11,7 @@ mod crds;
 mod envoys;
 mod isolation;
 mod random;
+mod scopes;
 mod sets;
 mod status;
 mod trace;
@@ -24,6 +25,7 @@ pub fn suite() -> Suite {
             continuity::a_thousand_edits_fail_no_request => 900,
             claims::the_holder_keeps_a_name_whichever_api_asked,
             sets::routes_serve_beside_native_ones,
+            scopes::clients_cannot_tell_and_lose_no_request,
             envoys::are_made_as_the_class_allows_and_removed,
             isolation::a_tenant_reaches_and_harms_only_its_own,
             status::tells_the_truth_beside_another_controller,

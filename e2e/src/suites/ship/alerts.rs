@@ -26,10 +26,10 @@ use crate::{
     traffic::Authority,
 };
 
-const PROMETHEUS: &str = "127.0.0.1:9090";
+pub const PROMETHEUS: &str = "127.0.0.1:9090";
 
 /// Stalls as `DuplicateConsumer` beside the sample policy.
-const DUPLICATE: &str = "
+pub const DUPLICATE: &str = "
 apiVersion: marline.dev/v1alpha1
 kind: CacheTrackingPolicy
 metadata: {name: second}
@@ -53,7 +53,7 @@ spec: {type: LoadBalancer, loadBalancerClass: marline.dev/public, ports: [{port:
 ";
 
 /// Checks the shipped rules, and runs them without their delays. Also returns the alerts' names.
-async fn prometheus(target: SocketAddr) -> Result<(Process, Vec<String>)> {
+pub async fn prometheus(targets: &[SocketAddr]) -> Result<(Process, Vec<String>)> {
     let shipped: Value = serde_saphyr::from_str(&fs::read_to_string(repo("config/prometheus/alerts.yaml"))?)?;
     let mut rules = shipped["spec"].clone();
     let file = write_file("rules.json", rules.to_string())?;
@@ -69,7 +69,7 @@ async fn prometheus(target: SocketAddr) -> Result<(Process, Vec<String>)> {
     let settings = json!({
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
         "rule_files": [file],
-        "scrape_configs": [{"job_name": "marline", "static_configs": [{"targets": [target]}]}],
+        "scrape_configs": [{"job_name": "marline", "static_configs": [{"targets": targets}]}],
     });
     let mut command = Command::new("prometheus");
     command.arg("--config.file").arg(write_file("prometheus.json", settings.to_string())?);
@@ -101,7 +101,7 @@ pub async fn each_alert_fires_and_clears() -> Result<()> {
     let cluster = Cluster::builder().upstream(Upstream::Cilium).start().await?;
     let slow = ["--write-endpoint-slices", r#"--ces-rate-limits=[{"nodes":0,"limit":1,"burst":1}]"#];
     let operator = Operator::builder(&cluster).args(slow).start().await?;
-    let (_prometheus, shipped) = prometheus(operator.http_address()).await?;
+    let (_prometheus, shipped) = prometheus(&[operator.http_address()]).await?;
     for sample in ["cache", "envoy-fleet", "listener-set"] {
         cluster.apply_path(&repo(&format!("config/samples/{sample}.yaml"))).await?;
     }

@@ -28,6 +28,11 @@ pub async fn the_archive_runs_outside_the_checkout() -> Result<()> {
 
     // From here on there is no checkout.
     mounts::tmpfs(&repo(""))?;
+    let chart = output(
+        Command::new("helm").args(["template", "--kube-version=1.32.0"]).arg(root.join("config/chart")),
+    )
+    .await?;
+    ensure!(chart.contains("name: vpcpeerings.marline.dev") && root.join("CHANGELOG.md").is_file());
     let mut run = std::process::Command::new(root.join("marline"));
     run.arg("run")
         .current_dir(root)

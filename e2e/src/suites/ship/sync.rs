@@ -210,29 +210,7 @@ pub async fn the_operator_installs_from_git() -> Result<()> {
     let cluster = Cluster::builder().without_crds().controller_manager().start().await?;
     let _argocd = ArgoCd::start(&cluster).await?;
     let git = Repository::init().await?;
-    for folder in ["config", "crds"] {
-        git.copy(folder, folder).await?;
-    }
-    git.commit("Add marline").await?;
-    let application = Application::apply(&cluster, "operator.yaml", &git).await?;
-    // This cluster has no nodes, so the Deployment never becomes available; the operator runs beside it.
-    // Argo CD notices that a CRD is established only when it refreshes.
-    eventually("the install is synced", || async {
-        application.refresh().await?;
-        application.is_synced("Progressing").await
-    })
-    .await?;
-    let image = cluster.kubectl(&["get", "-n=marline-system", "deployment/marline", "-o=wide"]).await?;
-    ensure!(image.contains("registry.example.com/marline:"), "the image was not replaced: {image}");
-
-    let _operator = Operator::start(&cluster).await?;
-    eventually("the operator fills in both caBundles", || async {
-        let kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations";
-        ensure!(cluster.kubectl(&["get", kinds, "-o=yaml"]).await?.matches("caBundle:").count() == 2);
-        Ok(())
-    })
-    .await?;
-    stays_at_rest(&cluster, &application, "Progressing").await?;
+    let (application, _operator) = install(&cluster, &git, "operator.yaml").await?;
 
     // Dropping the CRDs from Git would otherwise delete every resource.
     let install = fs::read_to_string(repo("config/default/kustomization.yaml"))?;
@@ -251,4 +229,51 @@ pub async fn the_operator_installs_from_git() -> Result<()> {
     let crds = cluster.kubectl(&["get", "crds", "-o=name"]).await?;
     ensure!(crds.matches(".marline.dev").count() == marline_api::crds().len(), "a CRD was pruned: {crds}");
     Ok(())
+}
+
+pub async fn the_chart_stays_synced() -> Result<()> {
+    let cluster = Cluster::builder().without_crds().controller_manager().start().await?;
+    let _argocd = ArgoCd::start(&cluster).await?;
+    let git = Repository::init().await?;
+    let _running = install(&cluster, &git, "chart.yaml").await?;
+    cluster.kubectl(&["get", "-n=marline-system", "deployment/public"]).await.map(drop)
+}
+
+/// Syncs one of the shipped Applications, and sees it stay at rest beside a running operator.
+async fn install<'g>(
+    cluster: &Cluster,
+    git: &'g Repository,
+    file: &str,
+) -> Result<(Application<'g>, Operator)> {
+    for folder in ["config", "crds"] {
+        git.copy(folder, folder).await?;
+    }
+    git.commit("Add marline").await?;
+    let application = Application::apply(cluster, file, git).await?;
+    // This cluster has no nodes, so the Deployment never becomes available; the operator runs beside it.
+    // Argo CD notices that a CRD is established only when it refreshes.
+    eventually("the install is synced", || async {
+        application.refresh().await?;
+        application.is_synced("Progressing").await
+    })
+    .await?;
+    let image = cluster.kubectl(&["get", "-n=marline-system", "deployment/marline", "-o=wide"]).await?;
+    ensure!(image.contains("registry.example.com/marline:"), "the image was not replaced: {image}");
+
+    let operator = Operator::start(cluster).await?;
+    eventually("the operator fills in both caBundles", || async {
+        let kinds = "mutatingwebhookconfigurations,validatingwebhookconfigurations";
+        ensure!(cluster.kubectl(&["get", kinds, "-o=yaml"]).await?.matches("caBundle:").count() == 2);
+        Ok(())
+    })
+    .await?;
+    eventually("the operator has done its work", || async {
+        let mark = cluster.audit_mark().await?;
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        ensure!(writes_since(cluster, mark).await?.is_empty());
+        Ok(())
+    })
+    .await?;
+    stays_at_rest(cluster, &application, "Progressing").await?;
+    Ok((application, operator))
 }

@@ -27,7 +27,9 @@ fn edit() -> impl Strategy<Value = Edit> {
     let fleets = [
         format!("{OPEN}, {CLASS}"),
         format!("{OPEN}, {CLASS}, externalPorts: {{http: 81, https: 6443}}, backendCIDRs: [10.0.0.2/32]"),
-        format!("{OPEN}, {CLASS}, protocols: [TCP], traffic: {{tlsShards: 4, accessLog: {{format: Text}}}}"),
+        format!(
+            "{OPEN}, {CLASS}, protocols: [TCP], traffic: {{tlsShards: 4, shardRoutes: true, accessLog: {{format: Text}}}}"
+        ),
         format!("{CLASS}, {}", OPEN.replace("{}", "{matchLabels: {team: blue}}")),
         OPEN.to_owned(),
     ];

@@ -82,13 +82,10 @@ fn listener(name: &str, short: &str) -> String {
 
 fn round(planner: &mut Planner, secrets: &Store<Secret>, served: &mut Served) -> Effects {
     served.touched.clear();
-    for reference in planner.begin(served) {
-        planner.record(
-            &reference,
-            secrets.get(reference.key()).as_deref().map_or(Found::Nothing, Found::Secret),
-        );
-    }
-    planner.finish(served)
+    planner.round_now(served, |planner, reference| {
+        planner
+            .record(reference, secrets.get(reference.key()).as_deref().map_or(Found::Nothing, Found::Secret));
+    })
 }
 
 impl Scene {

@@ -25,8 +25,13 @@ use crate::{
 
 const MAX_REPLICAS: u16 = 10;
 /// What a Gateway's own profile may set. The rest would choose what code runs, where, or what it can reach.
-const TENANTS_FIELDS: [&str; 4] =
-    ["spec.envoys.replicas", "spec.envoys.resources", "spec.traffic.clientAddress", "spec.traffic.tlsShards"];
+const TENANTS_FIELDS: [&str; 5] = [
+    "spec.envoys.replicas",
+    "spec.envoys.resources",
+    "spec.traffic.clientAddress",
+    "spec.traffic.tlsShards",
+    "spec.traffic.shardRoutes",
+];
 /// The pod has these two ports for itself, so listeners on them are bound elsewhere.
 const MOVED_PORTS: [(u16, u16); 2] = [(10900, 64510), (10901, 64511)];
 
@@ -105,6 +110,7 @@ fn overlay(
     let merged = class.traffic.get_or_insert_default();
     merged.client_address = traffic.client_address.or(merged.client_address.take());
     merged.tls_shards = traffic.tls_shards.or(merged.tls_shards);
+    merged.shard_routes = traffic.shard_routes.or(merged.shard_routes);
 
     let mut fields = Vec::new();
     for (name, value) in serde_json::json!(own.spec).as_object().into_iter().flatten() {

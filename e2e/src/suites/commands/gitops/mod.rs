@@ -19,6 +19,7 @@ use crate::{
 mod guards;
 mod places;
 mod sync;
+mod tutorial;
 
 const FIXTURE: &str = "e2e/fixtures/gitops";
 
@@ -31,6 +32,7 @@ pub fn suite() -> Suite {
             places::each_finding_is_where_a_person_would_edit,
             places::environments_are_judged_apart,
             places::references_follow_a_prefix_and_a_namespace,
+            tutorial::prints_what_its_page_shows,
             guards::a_repository_cannot_steer_a_renderer,
             guards::a_renderer_has_a_deadline_a_cap_and_no_secrets,
             guards::without_a_renderer_the_files_are_read_as_they_are,

@@ -143,7 +143,7 @@ impl Scene<'_> {
             let brief = |it: &Value| {
                 json!([it["sync"]["status"], it["health"], it["operationState"]["message"], it["conditions"]])
             };
-            ensure!(found == Some(outcome), "{:#}", Value::from_iter(statuses.iter().map(brief)));
+            ensure!(found == Some(outcome), "{:#}", statuses.iter().map(brief).collect::<Value>());
             let ready = |it: &Value| {
                 items(&it["status"]["conditions"])
                     .iter()

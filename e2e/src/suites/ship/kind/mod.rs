@@ -9,6 +9,7 @@ use crate::rig::{kind::Kind, mounts, repo, write_file};
 
 mod effects;
 mod envoys;
+mod helm;
 mod logs;
 mod restarts;
 mod site;
@@ -52,6 +53,7 @@ async fn steps(kind: &Kind) -> Result<()> {
     step("run a fleet's Envoys", envoys::run_roll_and_go(&site)).await?;
     step("remove the operator first, and restore", uninstall::operator_first(&mut site)).await?;
     step("remove the resources first", uninstall::resources_first(site)).await?;
+    step("install, upgrade and uninstall with Helm", helm::from_install_to_uninstall(kind)).await?;
     step("tilt ci", tilt::ci(kind)).await?;
     step("tilt up", tilt::an_edit_reaches_the_pod(kind)).await
 }

@@ -1,0 +1,40 @@
+{{/*
+The manifests under files/ are those of the Kustomize install. This prints the objects of `file` in the release's
+namespace, less any whose kind or name is in `except`, and with `with` merged into each.
+*/}}
+{{- define "marline.shipped" -}}
+{{- $text := .root.Files.Get (print "files/" .file) | required (print "the chart has no files/" .file ": copy it with its links resolved") }}
+{{- range $text | replace "marline-system" .root.Release.Namespace | splitList "\n---\n" }}
+{{- $object := fromYaml . }}
+{{- $except := $.except | default list }}
+{{- if not (or (has $object.kind $except) (has $object.metadata.name $except)) }}
+{{- if $object.metadata.namespace }}{{ $_ := set $object.metadata "namespace" $.root.Release.Namespace }}{{ end }}
+---
+{{ mergeOverwrite $object ($.with | default dict) | toYaml }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Stops the install if a value asks for something of a controller that does not run. */}}
+{{- define "marline.needs" -}}
+{{- if not (has .controller .root.Values.controllers) }}
+{{- fail (printf "%s needs the %s controller: add it to controllers" .value .controller) }}
+{{- end }}
+{{- end }}
+
+{{/*
+The metadata of a resource of one of marline's kinds. Helm refuses a kind whose CRD comes in the same release, so at a
+first install it is a hook, marked so that the next upgrade adopts it. Argo CD, for which `lookup` finds nothing,
+needs none of this.
+*/}}
+{{- define "marline.metadata" -}}
+name: {{ .name | quote }}
+namespace: {{ .root.Release.Namespace | quote }}
+{{- if and (not (.root.Capabilities.APIVersions.Has "marline.dev/v1alpha1")) (lookup "v1" "Namespace" "" "kube-system") }}
+labels: {app.kubernetes.io/managed-by: Helm}
+annotations:
+  helm.sh/hook: post-install,post-upgrade
+  meta.helm.sh/release-name: {{ .root.Release.Name | quote }}
+  meta.helm.sh/release-namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
+{{- end }}
