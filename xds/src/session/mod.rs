@@ -7,6 +7,7 @@
 //! 3. scopes and route tables, without which a new Envoy does not turn ready;
 //! 4. the removal of clusters, scopes and internal listeners, which by then nothing names.
 
+mod scopes;
 mod subscription;
 #[cfg(test)]
 mod tests;
@@ -140,7 +141,11 @@ impl Session {
         }
         let warming = self.of(Kind::Cluster).in_flight + self.of(Kind::Endpoints).in_flight;
         if self.of(Kind::Cluster).is_open && warming == 0 && self.lead_with_scopes() {
-            self.send_due(Kind::Listener);
+            if self.is_new_to_scopes() {
+                self.send_one_listener();
+            } else {
+                self.send_due(Kind::Listener);
+            }
             if self.of(Kind::Listener).in_flight + self.of(Kind::Secret).in_flight == 0 {
                 self.send_due(Kind::Scope);
                 self.send_due(Kind::Routes);
@@ -148,7 +153,7 @@ impl Session {
         }
         if self.is_idle() && self.settle() {
             // Once sharding is turned off, the connections that drain still need their scopes.
-            let scopes = self.of(Kind::Scope).wants_any().then_some(Kind::Scope);
+            let scopes = self.of(Kind::Scope).wanted().next().map(|_| Kind::Scope);
             for kind in [Kind::Listener, Kind::Cluster].into_iter().chain(scopes) {
                 let gone = self.of(kind).take_gone(|_| true);
                 if !gone.is_empty() {
@@ -172,32 +177,6 @@ impl Session {
     fn rejected_listeners(&self, cause: Cause) -> impl Iterator<Item = &Name> {
         let rejected = &self.subscriptions[Kind::Listener as usize].rejected;
         rejected.iter().filter(move |(_, why)| **why == cause).map(|(name, _)| name)
-    }
-
-    /// A listener waits for its scopes only if it is the first to use any. For the others, the scopes and their
-    /// tables must be there before it is. Returns whether the listeners may go.
-    fn lead_with_scopes(&mut self) -> bool {
-        if self.of(Kind::Scope).is_answered && self.of(Kind::Listener).may_have_due() {
-            let due = self.of(Kind::Scope).take_due();
-            self.early_scopes.extend(due.iter().map(|it| it.key.name.clone()));
-            if !due.is_empty() {
-                self.send(Kind::Scope, due, &[]);
-            }
-        }
-        if self.early_scopes.is_empty() {
-            return true;
-        }
-        if self.of(Kind::Scope).in_flight == 0 {
-            self.send_due(Kind::Routes);
-        }
-        let have_arrived = self.of(Kind::Scope).in_flight + self.of(Kind::Routes).in_flight == 0;
-        if have_arrived {
-            // If no listener was using any, Envoy has thrown them away.
-            for name in mem::take(&mut self.early_scopes) {
-                self.of(Kind::Scope).resend(&name);
-            }
-        }
-        have_arrived
     }
 
     fn send_due(&mut self, kind: Kind) {

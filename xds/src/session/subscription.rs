@@ -142,8 +142,16 @@ impl Subscription {
         !self.stale.is_empty()
     }
 
-    pub fn wants_any(&self) -> bool {
-        self.slots.values().any(|slot| slot.wanted.is_some())
+    pub fn wanted(&self) -> impl Iterator<Item = &Name> {
+        self.slots.iter().filter(|(_, slot)| slot.wanted.is_some()).map(|(name, _)| name)
+    }
+
+    pub fn holds_any(&self) -> bool {
+        self.slots.values().any(|slot| slot.sent.is_some())
+    }
+
+    pub fn is_asked(&self, name: &Name) -> bool {
+        self.slots.get(name).is_some_and(|slot| slot.is_asked)
     }
 
     /// Whether Envoy has some version of it.

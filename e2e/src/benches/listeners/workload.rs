@@ -43,6 +43,8 @@ impl Route {
     pub fn slice(self, pod: &Backend) -> Value {
         let mut slice = Backend::slice(&self.namespace(), &self.name(), &[pod]);
         slice["ports"] = json!([slice["ports"][0]]);
+        // Traefik takes an endpoint with no conditions for one that is not ready.
+        slice["endpoints"][0]["conditions"] = json!({"ready": true, "serving": true});
         slice
     }
 

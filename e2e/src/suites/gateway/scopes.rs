@@ -93,6 +93,6 @@ async fn answers_alike(world: &World, hosts: &[String]) -> Result<()> {
     same(&socket.say("ping").await?, "shop ping")?;
     same(
         &world.tls(443, "h1.shop.test").await?.http().await?.get("elsewhere.test", "/").await?.summary(),
-        "404",
+        "421",
     )
 }

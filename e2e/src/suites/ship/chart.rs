@@ -120,7 +120,11 @@ pub async fn every_option_installs_in_any_namespace() -> Result<()> {
         r#"-p=[{"op":"remove","path":"/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/siblings"}]"#,
     );
     cluster.kubectl(&["patch", "crd/vpcpeerings.marline.dev", "--type=json", aged]).await?;
-    helm("upgrade marline config/chart --reuse-values --set=fleet.spec.envoys.replicas=3").await?;
+    let scale = "upgrade marline config/chart --reuse-values --set=fleet.spec.envoys.replicas=3";
+    let refusal = helm(scale).await.map_err(|it| format!("{it:#}"));
+    ensure!(refusal.as_ref().is_err_and(|it| it.contains("would skip the change")), "{refusal:?}");
+    helm("upgrade marline config/chart --reuse-values").await?;
+    helm(scale).await?;
     ensure!(uid().await? == before, "the upgrade replaced the fleet");
     ensure!(
         cluster
