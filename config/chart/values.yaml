@@ -10,7 +10,7 @@ envoyImage: envoyproxy/envoy:distroless-v1.40.2
 controllers: [peering, listeners, priority, cache]
 # Whether the listeners controller gets the rights to serve Gateway API.
 gatewayAPI: true
-# Experimental: read docs/priority.md first.
+# Experimental: read docs/slice-writer.md first.
 writeEndpointSlices: false
 # More of the flags in docs/operator.md, and more variables.
 extraArgs: []

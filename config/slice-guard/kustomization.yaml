@@ -1,4 +1,4 @@
-# The guard alone, which must be in place before cilium-operator is turned off. See docs/priority.md.
+# The guard alone, which must be in place before cilium-operator is turned off. See docs/slice-writer.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

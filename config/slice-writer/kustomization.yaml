@@ -1,4 +1,4 @@
-# The whole operator with the slice writer on, and its guard. See docs/priority.md.
+# The whole operator with the slice writer on, and its guard. See docs/slice-writer.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

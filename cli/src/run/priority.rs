@@ -21,7 +21,7 @@ pub struct PlanFlags {
     )]
     pub cilium_config: Key,
 
-    /// Experimental: write CiliumEndpointSlices in cilium-operator's place; read docs/priority.md first
+    /// Experimental: write CiliumEndpointSlices in cilium-operator's place; read docs/slice-writer.md first
     #[arg(long, env = "MARLINE_WRITE_ENDPOINT_SLICES", value_parser = BoolishValueParser::new())]
     pub write_endpoint_slices: bool,
 }

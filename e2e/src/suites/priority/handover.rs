@@ -1,4 +1,4 @@
-//! The steps of docs/priority.md in both directions, with a rollout that the test moves on.
+//! The steps of docs/slice-writer.md in both directions, with a rollout that the test moves on.
 
 use std::time::Duration;
 

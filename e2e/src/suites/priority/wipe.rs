@@ -17,7 +17,7 @@ use crate::rig::{
 };
 
 const WIPES: &str = "marline_ces_wipes_total";
-/// The check that docs/priority.md gives. Without the guard it goes through, and must delete nothing.
+/// The check that docs/slice-writer.md gives. Without the guard it goes through, and must delete nothing.
 const REHEARSAL: [&str; 5] = [
     "delete",
     "--raw",
