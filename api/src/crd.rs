@@ -6,18 +6,21 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::{CustomResourceExt, ResourceExt};
 use serde_json::json;
 
+type Derive = fn() -> CustomResourceDefinition;
+
+/// One line for each kind.
+pub(crate) const KINDS: [(&str, Derive); 6] = [
+    ("CacheTrackingPolicy", crate::cache::CacheTrackingPolicy::crd),
+    ("EnvoyFleet", crate::listeners::EnvoyFleet::crd),
+    ("EnvoyProfile", crate::listeners::EnvoyProfile::crd),
+    ("ListenerSet", crate::listeners::ListenerSet::crd),
+    ("VpcPeering", crate::peering::VpcPeering::crd),
+    ("PriorityNamespacePolicy", crate::priority::PriorityNamespacePolicy::crd),
+];
+
 /// The CRDs of all of marline's kinds.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let derived = [
-        // One line for each kind.
-        crate::cache::CacheTrackingPolicy::crd(),
-        crate::listeners::EnvoyFleet::crd(),
-        crate::listeners::EnvoyProfile::crd(),
-        crate::listeners::ListenerSet::crd(),
-        crate::peering::VpcPeering::crd(),
-        crate::priority::PriorityNamespacePolicy::crd(),
-    ];
-    derived.into_iter().map(finish).collect()
+    KINDS.iter().map(|(_, derive)| finish(derive())).collect()
 }
 
 /// A CRD as the text of its file in `crds/`.
@@ -27,7 +30,7 @@ pub fn crd_manifest(crd: &CustomResourceDefinition) -> Result<String, impl std::
     })
 }
 
-fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+pub(crate) fn finish(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
     // Removing a CRD removes every resource of its kind, which no sync should do by accident.
     crd.annotations_mut().insert(
         "argocd.argoproj.io/sync-options".into(),

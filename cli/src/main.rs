@@ -7,6 +7,7 @@
 //!                                                    ▲ --live, --base
 //! ```
 
+mod beside;
 mod commands;
 mod finding;
 mod input;

@@ -4,19 +4,20 @@ use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
     rc::Rc,
+    thread,
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use marline_api::DnsLabel;
+use marline_api::{DnsLabel, schema::Schema};
 
 use crate::{
     finding::{Finding, Reason, Severity},
-    input::{Checkout, STDIN},
+    input::{Checkout, Reader, STDIN},
     layout::{self, Environment, Key, Layout, Remotes, Request},
     rehearsal::{Rehearsal, Settings, Verdicts},
     render, run,
     world::{
-        Defaults, Repository, World,
+        Defaults, Kind, Repository, World,
         live::{self, Scope},
     },
 };
@@ -97,6 +98,10 @@ impl Args {
             base.is_empty() || !self.paths.is_empty(),
             "--base is what the paths are compared with: give a PATH too"
         );
+        // These take some milliseconds to derive, which the files or a renderer leave free.
+        thread::spawn(|| {
+            [Kind::VpcPeering, Kind::ListenerSet, Kind::EnvoyFleet].map(|it| Schema::of_kind(it.into()))
+        });
         let settings = Rc::new(Settings {
             peering: self.peering.settings(),
             cilium_config: self.priority.cilium_config.clone(),
@@ -175,7 +180,8 @@ impl Args {
             .map(|it| checkout.counterpart(it, &of_base).unwrap_or_else(|| it.clone()))
             .collect();
         let read = |paths, checkout, values| {
-            layout::read(Request { paths, checkout, flags, values, defaults, remotes })
+            let reader = if base.is_empty() { Reader::default() } else { Reader::for_comparing() };
+            layout::read(Request { paths, checkout, flags, values, defaults, remotes, reader })
         };
 
         let head = read(&self.paths, checkout, flags.values.clone())?;

@@ -18,6 +18,7 @@ pub use self::{
     fault::{Fault, FaultKind, Step},
     words::{mistyped, suggestion, unknown_field},
 };
+use crate::crd::{KINDS, finish};
 
 /// What one value must be like.
 #[derive(Default)]
@@ -96,14 +97,9 @@ impl Schema {
 
     /// For whole objects of one of marline's kinds.
     pub fn of_kind(kind: &str) -> Option<&'static Self> {
-        static ALL: OnceLock<BTreeMap<String, Schema>> = OnceLock::new();
-        let all = || {
-            let crds = crate::crds().into_iter().map(|crd| crd.spec);
-            let schemas =
-                crds.filter_map(|mut it| Some((it.names.kind, Self::of_version(&json!(it.versions.pop()?)))));
-            schemas.collect()
-        };
-        ALL.get_or_init(all).get(kind)
+        static ALL: [OnceLock<Schema>; KINDS.len()] = [const { OnceLock::new() }; KINDS.len()];
+        let ((_, derive), schema) = KINDS.iter().zip(&ALL).find(|((name, _), _)| *name == kind)?;
+        Some(schema.get_or_init(|| Self::of_version(&json!(finish(derive()).spec.versions.pop()))))
     }
 
     /// That of one field.

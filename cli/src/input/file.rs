@@ -1,12 +1,18 @@
 //! A file's text, a place in it, and how much of that line may be shown.
 
-use std::{borrow::Cow, cell::OnceCell, fmt, ops::Range};
+use std::{
+    borrow::Cow,
+    cell::{OnceCell, RefCell},
+    collections::HashMap,
+    fmt,
+    ops::Range,
+};
 
 use encoding_rs::{Encoding, UTF_8};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Field, Part};
+use super::{Field, Part, yaml::Parsed};
 use crate::finding::{Finding, Reason};
 
 /// How much of a line is shown on either side of the place.
@@ -24,6 +30,8 @@ pub struct File {
     end: usize,
     strides: OnceCell<Vec<Stride>>,
     may_hold_a_secret: OnceCell<bool>,
+    /// The documents that were parsed before the reader came to them.
+    pub(super) ahead: RefCell<HashMap<Range<usize>, Parsed>>,
 }
 
 /// What precedes an offset.
@@ -58,8 +66,17 @@ pub struct Excerpt(pub [String; 3]);
 
 impl File {
     pub fn new(name: String, text: String) -> Self {
-        let (strides, may_hold_a_secret) = Default::default();
-        Self { end: text.trim_end().len(), name, text, shown: None, source: None, strides, may_hold_a_secret }
+        let (strides, may_hold_a_secret, ahead) = Default::default();
+        Self {
+            end: text.trim_end().len(),
+            name,
+            text,
+            shown: None,
+            source: None,
+            strides,
+            may_hold_a_secret,
+            ahead,
+        }
     }
 
     /// As UTF-8 with line feeds.

@@ -3,6 +3,7 @@
 //! A file is cut into documents before any is parsed, so a broken one harms only itself. Parsing keeps no
 //! positions: an [`Origin`] finds a field's again when there is something to say about it.
 
+pub mod ahead;
 mod checkout;
 mod field;
 mod file;
@@ -29,8 +30,9 @@ use crate::finding::{Finding, Reason};
 const MAX_BYTES: usize = 256 << 20;
 const MAX_DOCUMENTS: usize = 200_000;
 const MAX_DEPTH: usize = 128;
-/// The planners copy what they read, and `--base` doubles it all. This much keeps any command within 2 GiB.
+/// The planners copy what they read. This much keeps any command within 2 GiB.
 const MAX_WEIGHT: usize = 256 << 20;
+const MAX_WEIGHT_WITH_BASE: usize = 192 << 20;
 
 /// Input that is refused whole.
 #[derive(Debug, thiserror::Error)]
@@ -42,8 +44,8 @@ pub enum Refusal {
     #[error("{0} takes the input past the limit of 200,000 documents: check fewer at once")]
     Documents(String),
     #[error(
-        "{0} takes the objects that marline reads past the limit of 256 MiB once parsed, which is about 60,000 \
-         ordinary ones: check fewer at once"
+        "{0} takes the objects that marline reads past the limit of 256 MiB once parsed (192 with --base), which is \
+         about 60,000 ordinary ones (45,000): check fewer at once"
     )]
     Weight(String),
     #[error("{0} is nested past the limit of 128 levels: no manifest is, so leave this file out")]

@@ -11,8 +11,8 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Document, Entry, Field, File, MAX_BYTES, MAX_DOCUMENTS, MAX_WEIGHT, Origin, Refusal, STDIN, split,
-    template, unreadable,
+    Document, Entry, Field, File, MAX_BYTES, MAX_DOCUMENTS, MAX_WEIGHT, MAX_WEIGHT_WITH_BASE, Origin,
+    Refusal, STDIN, ahead, split, template, unreadable,
     yaml::{self, Allowance, Failure},
 };
 use crate::finding::{Finding, Reason, Severity};
@@ -44,6 +44,13 @@ impl Default for Reader {
 }
 
 impl Reader {
+    /// For one of two commits, which are in memory together.
+    pub fn for_comparing() -> Self {
+        let mut reader = Self::default();
+        reader.allowance.weight = MAX_WEIGHT_WITH_BASE;
+        reader
+    }
+
     /// `None` for a file of which there is a finding instead.
     pub fn load(&mut self, entry: &Entry, findings: &mut Vec<Finding>) -> Result<Option<File>, Refusal> {
         let Entry { path, name, is_named } = entry;
@@ -122,10 +129,13 @@ impl Reader {
                 }
             }
         }
-        for range in ranges {
-            match self.parse(file, range)? {
-                Ok(document) => self.unpack(file, document, findings, take)?,
-                Err(error) => self.note(findings, vec![*error]),
+        for batch in ranges.chunks(ahead::DOCUMENTS) {
+            ahead::parse(batch.iter().map(|range| (&**file, range.clone())));
+            for range in batch {
+                match self.parse(file, range.clone())? {
+                    Ok(document) => self.unpack(file, document, findings, take)?,
+                    Err(error) => self.note(findings, vec![*error]),
+                }
             }
         }
         Ok(())
@@ -138,9 +148,13 @@ impl Reader {
     ) -> Result<Result<Document, Box<Finding>>, Refusal> {
         let (text, at) =
             (&file.text[range.clone()], |offset: usize| file.locate_in_raw_text(range.start + offset));
-        let is_manifest = if text.len() > LARGE { yaml::has_kind(text) } else { Ok(true) };
-        let parsed = is_manifest
-            .and_then(|is| if is { yaml::parse(text, &mut self.allowance) } else { Ok(<_>::default()) });
+        let ready = file.ahead.borrow_mut().remove(&range);
+        let parsed = match ready {
+            Some(parsed) => Ok(parsed),
+            None if text.len() <= LARGE => yaml::parse(text, &mut self.allowance),
+            None => yaml::has_kind(text)
+                .and_then(|is| if is { yaml::parse(text, &mut self.allowance) } else { Ok(<_>::default()) }),
+        };
         match parsed {
             Ok((value, repeated)) => {
                 let origin = Origin::new(file, range.clone(), holds_a_secret(&value));

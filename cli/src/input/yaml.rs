@@ -39,7 +39,9 @@ pub enum Failure {
 }
 
 /// The value, and the offsets of repeated keys.
-pub fn parse(text: &str, left: &mut Allowance) -> Result<(Value, Vec<usize>), Failure> {
+pub type Parsed = (Value, Vec<usize>);
+
+pub fn parse(text: &str, left: &mut Allowance) -> Result<Parsed, Failure> {
     let (allowance, events) = (MAX_EXPANSION.min(left.aliases), Events::new(text));
     let mut builder =
         Builder { events, anchors: HashMap::new(), allowance, room: left.weight, repeated: Vec::new() };

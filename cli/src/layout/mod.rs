@@ -21,7 +21,7 @@ use self::survey::{Survey, Top};
 pub use self::{pairs::pair, remotes::Remotes};
 use crate::{
     finding::{Finding, Reason},
-    input::{Checkout, Document, Entry, File, Location, Reader, Refusal},
+    input::{Checkout, Document, Entry, File, Location, Reader, Refusal, ahead},
     render::{
         Flags, Renderer, Rendering,
         helm::{ChartSource, MANIFEST, Release, Values},
@@ -67,6 +67,7 @@ pub struct Request<'r> {
     pub values: Vec<PathBuf>,
     pub defaults: Defaults<'r>,
     pub remotes: &'r Remotes,
+    pub reader: Reader,
 }
 
 struct Builder<'b> {
@@ -87,7 +88,9 @@ struct Builder<'b> {
     not_rendered: BTreeSet<String>,
 }
 
-pub fn read(Request { paths, checkout, flags, values, defaults, remotes }: Request<'_>) -> Result<Layout> {
+pub fn read(
+    Request { paths, checkout, flags, values, defaults, remotes, reader }: Request<'_>,
+) -> Result<Layout> {
     for path in &values {
         ensure!(path.is_file(), "--values {} is not a file: correct the path", path.display());
     }
@@ -95,7 +98,7 @@ pub fn read(Request { paths, checkout, flags, values, defaults, remotes }: Reque
         renderer: Renderer::new(flags, checkout),
         defaults,
         remotes,
-        reader: Reader::default(),
+        reader,
         forest: Forest::default(),
         files: BTreeMap::new(),
         clusters: BTreeMap::new(),
@@ -117,8 +120,10 @@ pub fn read(Request { paths, checkout, flags, values, defaults, remotes }: Reque
         }
     }
     let mut rest = Repository::default();
-    for entry in &plain {
-        if !builder.claimed.contains(&entry.path) {
+    let unclaimed: Vec<_> = plain.iter().filter(|it| !builder.claimed.contains(&it.path)).collect();
+    for batch in unclaimed.chunks(ahead::FILES) {
+        ahead::parse_files(batch.iter().filter_map(|it| builder.files.get(&it.path)?.as_ref()));
+        for entry in batch {
             builder.add_file(&mut rest, entry, defaults)?;
         }
     }

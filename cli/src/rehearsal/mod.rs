@@ -14,6 +14,7 @@ use serde::Serialize;
 
 pub use self::{cache::Cache, listeners::Listeners, peering::Peering, priority::Priority};
 use crate::{
+    beside::both,
     finding::{Finding, Severity},
     input::Field,
     world::{Id, World},
@@ -64,10 +65,24 @@ impl Rehearsal {
     }
 
     pub fn run(&mut self, world: &World, verdicts: &mut Verdicts) {
-        self.peering.run(world, verdicts);
-        self.listeners.run(world, verdicts);
-        self.priority.run(world, verdicts);
-        self.cache.run(&self.priority.observed.namespaces, &self.listeners.sources, world, verdicts);
+        self.peering.refuse_subnets(world, verdicts);
+        let (cluster, mut others) = (&self.peering.cluster, Verdicts::default());
+        let (plan, ()) = both(
+            || cluster.settle(),
+            || {
+                self.listeners.run(world, &mut others);
+                self.priority.run(world, &mut others);
+                self.cache.run(
+                    &self.priority.observed.namespaces,
+                    &self.listeners.sources,
+                    world,
+                    &mut others,
+                );
+            },
+        );
+        self.peering.report(plan.reports, world, verdicts);
+        verdicts.resources.append(&mut others.resources);
+        verdicts.findings.append(&mut others.findings);
     }
 
     /// Stores what the operator wrote, for a commit to be laid over.

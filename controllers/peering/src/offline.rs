@@ -16,14 +16,14 @@ use crate::{
     Cluster, Plan, marks,
     observe::{indexes, names},
     plan,
-    plan::guests::routes_in,
+    plan::{guests::routes_in, plan_writes},
 };
 
 impl Cluster {
     /// Makes the planned writes in the stores, acknowledges every link as kube-ovn would, and returns the plan
     /// that follows, which has only statuses left.
     pub fn settle(&self) -> Plan {
-        let Plan { vpcs, subnets, machines, .. } = plan(&self.observe(self.seeds()));
+        let Plan { vpcs, subnets, machines, .. } = plan_writes(&self.observe(self.seeds()));
         for update in vpcs {
             self.vpcs.insert(acknowledged(update.desired));
         }

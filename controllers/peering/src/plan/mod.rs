@@ -131,6 +131,17 @@ pub fn plan(observed: &Observed) -> Plan {
     })
 }
 
+/// Only the writes of a plan.
+pub(crate) fn plan_writes(observed: &Observed) -> Plan {
+    if observed.missing_crd.is_some() {
+        return Plan::default();
+    }
+    decide(observed, |_, topology, plan| {
+        let mut progress = desired::write_out(topology, observed, plan);
+        guests::route(topology, observed, &mut progress, plan);
+    })
+}
+
 /// Only the part of a plan that says which routes workloads get.
 pub(crate) fn plan_guest_routes(observed: &Observed) -> Plan {
     decide(observed, |_, topology, plan| plan.unsettled = settled::unsettled(topology, &[]))

@@ -21,10 +21,10 @@ const PEERING: &str =
 type Case = (&'static str, &'static str, usize, fn(usize) -> String);
 
 const CASES: [Case; 9] = [
-    ("ordinary objects", "check head", 50_000, tenants),
-    ("the same, with a base", "plan head --base base", 50_000, tenants),
+    ("ordinary objects", "check head", 60_000, tenants),
+    ("the same, with a base", "plan head --base base", 45_000, tenants),
     ("objects that are not Ready", "check head", 80_000, |count| each(count, PEERING)),
-    ("objects that are refused", "check head", 190_000, |count| {
+    ("objects that are refused", "check head", 80_000, |count| {
         each(count, &PEERING.replace("vpcName", "vpcNme"))
     }),
     ("unknown fields of one object", "check head", 200_000, |count| {
