@@ -26,13 +26,14 @@ pub async fn the_archive_runs_outside_the_checkout() -> Result<()> {
     let version = output(Command::new("kubectl").args(["marline", "--version"]).env("PATH", path)).await?;
     ensure!(version.contains(env!("CARGO_PKG_VERSION")), "as a kubectl plugin it says {version}");
 
+    let chart = root.join("config/chart");
+    let rendered =
+        output(Command::new("helm").args(["template", "--kube-version=1.32.0"]).arg(&chart)).await?;
+    ensure!(rendered.contains("name: vpcpeerings.marline.dev") && !chart.join("files/crds").is_symlink());
+    ensure!(root.join("CHANGELOG.md").is_file());
+
     // From here on there is no checkout.
     mounts::tmpfs(&repo(""))?;
-    let chart = output(
-        Command::new("helm").args(["template", "--kube-version=1.32.0"]).arg(root.join("config/chart")),
-    )
-    .await?;
-    ensure!(chart.contains("name: vpcpeerings.marline.dev") && root.join("CHANGELOG.md").is_file());
     let mut run = std::process::Command::new(root.join("marline"));
     run.arg("run")
         .current_dir(root)

@@ -268,6 +268,9 @@ async fn install<'g>(
     })
     .await?;
     eventually("the operator has done its work", || async {
+        // A new operator gives Envoys some seconds to connect before it says that there are none.
+        let fleets = cluster.kubectl(&["get", "envoyfleets", "-A", "--no-headers"]).await?;
+        ensure!(fleets.lines().all(|it| it.contains("Pending")), "{fleets}");
         let mark = cluster.audit_mark().await?;
         tokio::time::sleep(Duration::from_secs(2)).await;
         ensure!(writes_since(cluster, mark).await?.is_empty());
