@@ -68,8 +68,7 @@ pub fn add(sources: &Sources, before: &Verdicts, verdicts: &mut Verdicts) {
         let has_an_error = findings.iter().any(|it| it.severity == Severity::Error);
         for finding in findings {
             if !has_an_error && (*was_ready || is_a_lost_anchor(&finding.reason)) {
-                finding.fix =
-                    finding.fix.take().map(|fix| format!("undo the change; or, to keep it: {fix}"));
+                finding.fix = finding.fix.take().map(|fix| format!("undo the change; or, to keep it: {fix}"));
                 let lead = if *was_ready { "it was Ready at the base" } else { "the base did not lack this" };
                 (finding.severity, finding.cause) =
                     (Severity::Error, format!("{lead}, but {}", finding.cause));

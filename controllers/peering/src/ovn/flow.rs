@@ -1,113 +1,11 @@
 //! Sets of packets: from some addresses, to some others, for some services.
 
-use std::{
-    fmt,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr},
-    ops::RangeInclusive,
-    str::FromStr,
-};
+use std::{fmt, ops::RangeInclusive, str::FromStr};
 
-use ipnet::{IpNet, IpSubnets, Ipv4Subnets, Ipv6Subnets};
-use marline_api::{Cidr, Family, listeners::PortRange, peering::Protocol};
-use rangemap::RangeInclusiveSet;
+use marline_api::{Family, listeners::PortRange, peering::Protocol};
 
 use super::expression::Packet;
-
-/// A set of numbers. Each operation costs what its smaller side does, as one side is often a whole hub's.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Numbers(RangeInclusiveSet<u128>);
-
-impl Numbers {
-    pub fn first(&self) -> Option<u128> {
-        self.0.first().map(|range| *range.start())
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn contains(&self, number: u128) -> bool {
-        self.0.contains(&number)
-    }
-
-    pub fn meets(&self, other: &Self) -> bool {
-        let (few, many) = self.by_size(other);
-        few.0.iter().any(|range| many.0.overlaps(range))
-    }
-
-    pub fn covers(&self, other: &Self) -> bool {
-        other.0.iter().all(|range| self.0.get(range.start()).is_some_and(|own| own.end() >= range.end()))
-    }
-
-    pub fn and(&self, other: &Self) -> Self {
-        let (few, many) = self.by_size(other);
-        let parts = few.0.iter().flat_map(|one| {
-            many.0.overlapping(one).map(|it| *it.start().max(one.start())..=*it.end().min(one.end()))
-        });
-        parts.collect()
-    }
-
-    pub fn without(&self, other: &Self) -> Self {
-        self.0.iter().flat_map(|range| other.0.gaps(range)).collect()
-    }
-
-    pub fn add(&mut self, other: &Self) {
-        self.0.extend(other.0.iter().cloned());
-    }
-
-    fn by_size<'s>(&'s self, other: &'s Self) -> (&'s Self, &'s Self) {
-        if self.0.len() <= other.0.len() { (self, other) } else { (other, self) }
-    }
-
-    /// The addresses of networks of one family.
-    pub fn of(cidrs: impl IntoIterator<Item = Cidr>) -> Self {
-        cidrs.into_iter().map(|cidr| number(cidr.net().network())..=number(cidr.net().broadcast())).collect()
-    }
-
-    /// As addresses: the fewest networks that hold exactly these.
-    pub fn cidrs(&self, family: Family) -> impl Iterator<Item = Cidr> {
-        let networks = self.0.iter().flat_map(move |range| -> IpSubnets {
-            match (address(family, *range.start()), address(family, *range.end())) {
-                (IpAddr::V4(low), IpAddr::V4(high)) => Ipv4Subnets::new(low, high, 0).into(),
-                _ => Ipv6Subnets::new((*range.start()).into(), (*range.end()).into(), 0).into(),
-            }
-        });
-        networks.map(Cidr::around)
-    }
-
-    /// As addresses: the smallest network around them.
-    pub fn hull(&self, family: Family) -> Option<Cidr> {
-        let (low, high) = (self.first()?, *self.0.last()?.end());
-        let host_bits = u8::try_from(128 - (low ^ high).leading_zeros()).ok()?;
-        let lowest = IpNet::from(address(family, low));
-        let hull = IpNet::new(lowest.addr(), lowest.max_prefix_len().checked_sub(host_bits)?).ok()?;
-        Some(Cidr::around(hull))
-    }
-
-    pub fn size(&self) -> u128 {
-        self.0.iter().fold(0, |sum: u128, it| sum.saturating_add(it.end() - it.start()).saturating_add(1))
-    }
-}
-
-impl FromIterator<RangeInclusive<u128>> for Numbers {
-    fn from_iter<I: IntoIterator<Item = RangeInclusive<u128>>>(ranges: I) -> Self {
-        Self(ranges.into_iter().filter(|range| !range.is_empty()).collect())
-    }
-}
-
-pub fn number(address: IpAddr) -> u128 {
-    match address {
-        IpAddr::V4(address) => address.to_bits().into(),
-        IpAddr::V6(address) => address.to_bits(),
-    }
-}
-
-pub fn address(family: Family, number: u128) -> IpAddr {
-    match family {
-        Family::V4 => Ipv4Addr::from_bits(number.try_into().unwrap_or(u32::MAX)).into(),
-        Family::V6 => Ipv6Addr::from_bits(number).into(),
-    }
-}
+pub use super::numbers::{Numbers, address, number};
 
 pub const ALL_PORTS: RangeInclusive<u16> = 1..=u16::MAX;
 /// In the order of their places on the line of services. `None` stands for every other IP protocol.
@@ -199,13 +97,10 @@ impl Services {
 
     /// Each run of ports, by protocol. A protocol without ports has them all.
     pub(crate) fn ranges(&self) -> impl Iterator<Item = (Option<Protocol>, RangeInclusive<u16>)> {
-        self.0.0.iter().filter_map(|range| {
-            let protocol = *PROTOCOLS.get(usize::try_from(range.start() >> 16).ok()?)?;
+        self.0.runs().iter().filter_map(|(low, high)| {
+            let protocol = *PROTOCOLS.get(usize::try_from(low >> 16).ok()?)?;
             let port = |number: &u128| u16::try_from(number & 0xffff).ok();
-            Some((
-                protocol,
-                if has_ports(protocol) { port(range.start())?..=port(range.end())? } else { ALL_PORTS },
-            ))
+            Some((protocol, if has_ports(protocol) { port(low)?..=port(high)? } else { ALL_PORTS }))
         })
     }
 
@@ -335,6 +230,8 @@ impl Flow {
 
 #[cfg(test)]
 mod tests {
+    use marline_api::Cidr;
+
     use super::*;
 
     #[test]

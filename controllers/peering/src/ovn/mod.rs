@@ -5,6 +5,7 @@ pub mod entries;
 pub mod expression;
 pub mod flow;
 pub mod matches;
+mod numbers;
 pub mod rejected;
 
 use std::{net::IpAddr, ops::RangeInclusive};

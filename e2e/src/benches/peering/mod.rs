@@ -67,8 +67,10 @@ async fn convergence() -> Result<()> {
         drop((operator, kube_ovn, cluster));
 
         let (cluster, _kube_ovn, objects) = LINKS.start().await?;
+        // An administrator would be spared the token's check and RBAC.
+        let client = cluster.client_as("marline-system", "marline").await?;
         let (count, started) = (writes.iter().map(Vec::len).sum::<usize>(), Instant::now());
-        tokio::try_join!(replay::replay(&cluster, writes), all_ready(&cluster, objects))?;
+        tokio::try_join!(replay::replay(&client, writes), all_ready(&cluster, objects))?;
         let bare = started.elapsed();
         let ratio = converged.div_duration_f64(bare);
         println!(

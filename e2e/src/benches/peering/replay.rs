@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use http::{Method, Request, header};
 use k8s_openapi::api::events::v1::Event;
 use kube::{
-    Resource, ResourceExt,
+    Client, Resource, ResourceExt,
     api::{ListParams, ObjectMeta},
 };
 use marline_api::{
@@ -51,7 +51,7 @@ pub async fn record(cluster: &Cluster) -> Result<[Vec<Write>; 2]> {
         ));
     }
     for one in cluster.all::<Subnet>().list(&all).await? {
-        let spec = json!({ "allowSubnets": one.spec.allow_subnets });
+        let spec = json!({ "allowSubnets": one.spec.allow_subnets, "acls": one.spec.acls });
         guards.push(patch(
             &one,
             "",
@@ -79,15 +79,14 @@ pub async fn record(cluster: &Cluster) -> Result<[Vec<Write>; 2]> {
     Ok([guards, writes])
 }
 
-pub async fn replay(cluster: &Cluster, [guards, rest]: [Vec<Write>; 2]) -> Result<()> {
+pub async fn replay(client: &Client, [guards, rest]: [Vec<Write>; 2]) -> Result<()> {
     let earliest = tokio::time::sleep(Duration::from_millis(200));
-    send(cluster, guards).await?;
+    send(client, guards).await?;
     earliest.await;
-    send(cluster, rest).await
+    send(client, rest).await
 }
 
-async fn send(cluster: &Cluster, writes: Vec<Write>) -> Result<()> {
-    let client = &cluster.client();
+async fn send(client: &Client, writes: Vec<Write>) -> Result<()> {
     let sends = stream::iter(writes).map(|Write { method, format, path, body }| async move {
         let request = Request::builder()
             .method(method)
