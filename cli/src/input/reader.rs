@@ -149,12 +149,13 @@ impl Reader {
         let (text, at) =
             (&file.text[range.clone()], |offset: usize| file.locate_in_raw_text(range.start + offset));
         let ready = file.ahead.borrow_mut().remove(&range);
-        let parsed = match ready {
-            Some(parsed) => Ok(parsed),
-            None if text.len() <= LARGE => yaml::parse(text, &mut self.allowance),
-            None => yaml::has_kind(text)
-                .and_then(|is| if is { yaml::parse(text, &mut self.allowance) } else { Ok(<_>::default()) }),
-        };
+        let parsed = ready.map_or_else(
+            || {
+                let is_manifest = text.len() <= LARGE || yaml::has_kind(text)?;
+                if is_manifest { yaml::parse(text, &mut self.allowance) } else { Ok(<_>::default()) }
+            },
+            Ok,
+        );
         match parsed {
             Ok((value, repeated)) => {
                 let origin = Origin::new(file, range.clone(), holds_a_secret(&value));

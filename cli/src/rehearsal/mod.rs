@@ -65,7 +65,6 @@ impl Rehearsal {
     }
 
     pub fn run(&mut self, world: &World, verdicts: &mut Verdicts) {
-        self.peering.refuse_subnets(world, verdicts);
         let (cluster, mut others) = (&self.peering.cluster, Verdicts::default());
         let (plan, ()) = both(
             || cluster.settle(),

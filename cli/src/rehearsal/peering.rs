@@ -50,7 +50,7 @@ impl Peering {
         Self { cluster, pruned, statuses: BTreeMap::new() }
     }
 
-    pub fn refuse_subnets(&self, world: &World, verdicts: &mut Verdicts) {
+    pub fn report(&mut self, reports: Vec<PeeringPlan>, world: &World, verdicts: &mut Verdicts) {
         for (key, _) in world.all(Kind::Subnet).filter(|(_, subnet)| subnet.is_new) {
             if let Some(refusal) =
                 self.cluster.subnets.get(key).and_then(|subnet| self.cluster.settings.refusal_of(&subnet))
@@ -59,9 +59,6 @@ impl Peering {
                 verdicts.add(world, &Kind::Subnet.id(key.clone()), &"spec.cidrBlock".into(), error);
             }
         }
-    }
-
-    pub fn report(&mut self, reports: Vec<PeeringPlan>, world: &World, verdicts: &mut Verdicts) {
         for PeeringPlan { peering, status, findings, .. } in reports {
             let id = Kind::VpcPeering.id(Key::of(&*peering));
             verdicts.resource(&id, &status.conditions, "Ready");

@@ -71,7 +71,7 @@ pub fn manager(
     hostname: Option<&str>,
     traffic: &Traffic,
 ) -> HttpConnectionManager {
-    let is_sharded = traffic.shards_routes && hostname.is_none();
+    let is_sharded = scopes::apply_to(hostname, traffic);
     let own =
         || RouteSpecifier::Rds(Rds { config_source: Some(wire::ads()), route_config_name: table.to_owned() });
     HttpConnectionManager {

@@ -154,7 +154,7 @@ impl Parts {
             Content::FilterChain(whole @ FilterChain { server_name, tls, filter }) => {
                 let is_restricted = match filter {
                     Filter::Http { virtual_host, misdirected } => {
-                        let is_sharded = context.traffic.shards_routes && server_name.exact().is_none();
+                        let is_sharded = scopes::apply_to(server_name.exact(), context.traffic);
                         let table = route::secure_table(
                             context,
                             virtual_host,

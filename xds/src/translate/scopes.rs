@@ -27,12 +27,20 @@ use envoy_types::{
 };
 
 use super::{Share, wire};
-use crate::resource::{Encoded, Key, Kind, Resource};
+use crate::{
+    model::Traffic,
+    resource::{Encoded, Key, Kind, Resource},
+};
 
 /// A client cannot set it, as all of this family are cleared first.
 const HEADER: &str = "x-envoy-marline-scope";
 const COUNT: u8 = 64;
 const PRIME: u32 = 65_521;
+
+/// Whether a chain's table is spread. That of a chain for one `hostname` has nothing to spread.
+pub fn apply_to(hostname: Option<&str>, traffic: &Traffic) -> bool {
+    traffic.shards_routes && hostname.is_none()
+}
 
 /// The one table that a domain is in. `None` for a wildcard.
 pub fn shard_of(domain: Option<&str>) -> Option<u8> {

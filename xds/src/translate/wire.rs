@@ -2,22 +2,20 @@
 
 use std::{net::SocketAddr, time::Duration};
 
-use envoy_types::pb::envoy::{
-    config::core::v3::{DataSource, data_source::Specifier},
-    extensions::filters::http::lua::v3::Lua,
-};
 use envoy_types::{
     pb::{
         envoy::{
             config::core::v3::{
-                Address, AggregatedConfigSource, ApiVersion, CidrRange, ConfigSource, HeaderValue,
-                HeaderValueOption, SocketAddress, TransportSocket, address,
+                Address, AggregatedConfigSource, ApiVersion, CidrRange, ConfigSource, DataSource,
+                HeaderValue, HeaderValueOption, SocketAddress, TransportSocket, address,
                 config_source::ConfigSourceSpecifier,
+                data_source::Specifier,
                 header_value_option::HeaderAppendAction,
                 socket_address::{PortSpecifier, Protocol},
                 transport_socket,
             },
             config::listener::v3::{Filter, ListenerFilter, filter, listener_filter},
+            extensions::filters::http::lua::v3::Lua,
             r#type::matcher::v3::{RegexMatcher, StringMatcher, string_matcher::MatchPattern},
         },
         google::protobuf::{self, Any, BoolValue, Struct, UInt32Value, Value, value},

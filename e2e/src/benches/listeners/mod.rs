@@ -144,7 +144,7 @@ impl Bench {
         self.prepared = routes;
         objects.extend((0..routes).map(|number| Route(number).set(protocol)));
         apply_all(&self.cluster, &objects).await?;
-        self.first_200(PORT_BASE, Route(routes - 1), protocol, Duration::from_millis(200)).await?;
+        self.first_200(Route(routes - 1), protocol, Duration::from_millis(200)).await?;
         let sets = self.cluster.all::<ListenerSet>();
         eventually_within("every set is ready", PATIENCE, || async {
             sleep(Duration::from_secs(2)).await;
@@ -170,10 +170,8 @@ impl Bench {
         self.probes += 1;
         apply_all(&self.cluster, &self.references(route)?).await?;
         let (set, before) = (route.set(protocol), floor::work_of(&self.envoy)?);
-        let (time, ()) = tokio::try_join!(
-            self.first_200(PORT_BASE, route, protocol, pause),
-            self.cluster.apply_object(&set)
-        )?;
+        let (time, ()) =
+            tokio::try_join!(self.first_200(route, protocol, pause), self.cluster.apply_object(&set))?;
         let work = floor::work_of(&self.envoy)?.saturating_sub(before);
         wait_ready(&self.cluster.namespaced::<ListenerSet>(&route.namespace()), &route.name()).await?;
         Ok([time, work])
@@ -186,16 +184,10 @@ impl Bench {
         Ok([ours, floor::write_and_watch(&self.cluster, route, protocol).await?, envoy])
     }
 
-    async fn first_200(
-        &self,
-        base: u16,
-        route: Route,
-        protocol: Protocol,
-        pause: Duration,
-    ) -> Result<Duration> {
+    async fn first_200(&self, route: Route, protocol: Protocol, pause: Duration) -> Result<Duration> {
         let started = Instant::now();
         let served = async {
-            while self.get(base, route, protocol).await.is_err() {
+            while self.get(route, protocol).await.is_err() {
                 sleep(pause).await;
             }
         };
@@ -204,10 +196,10 @@ impl Bench {
     }
 
     /// The name of the pod that answers on a new connection.
-    async fn get(&self, base: u16, route: Route, protocol: Protocol) -> Result<String> {
+    async fn get(&self, route: Route, protocol: Protocol) -> Result<String> {
         let (host, is_secure) = (route.hostname(), protocol == Protocol::Https);
         let mut connection =
-            traffic::connect(([127, 0, 0, 1], base + if is_secure { 443 } else { 80 }).into()).await?;
+            traffic::connect(([127, 0, 0, 1], PORT_BASE + if is_secure { 443 } else { 80 }).into()).await?;
         if is_secure {
             connection = connection.tls(self.ca.client(None)?, &host).await?;
         }
@@ -222,7 +214,7 @@ impl Bench {
         let before = traffic::resources_sent(&self.operator).await?;
         self.cluster.apply_object(&route.slice(&self.pods[1])).await?;
         eventually_within("the other pod answers", PATIENCE, || async {
-            ensure!(self.get(PORT_BASE, route, protocol).await? == "second");
+            ensure!(self.get(route, protocol).await? == "second");
             Ok(())
         })
         .await?;

@@ -166,10 +166,8 @@ async fn add_one(bench: &mut Bench) -> Result<Duration> {
     bench.probes += 1;
     apply_all(&bench.cluster, &bench.references(route)?).await?;
     let object = route.http_route();
-    let (time, ()) = tokio::try_join!(
-        bench.first_200(PORT_BASE, route, Protocol::Http, PAUSE),
-        bench.cluster.apply_object(&object)
-    )?;
+    let (time, ()) =
+        tokio::try_join!(bench.first_200(route, Protocol::Http, PAUSE), bench.cluster.apply_object(&object))?;
     let routes = bench.cluster.gateway_api("HTTPRoute", Some(&route.namespace()));
     eventually("the route is programmed", || async {
         gateway::has(&routes.get(&route.name()).await?, &["Programmed=True"])
