@@ -33,6 +33,8 @@ pub struct Scene {
     pub standing: usize,
     pub probes: usize,
     pub samples: u8,
+    /// The answers, while a change was awaited, that were neither 404 nor 200.
+    pub errors: Cell<u32>,
 }
 
 /// Times are in milliseconds, and memory in MiB.
@@ -86,6 +88,7 @@ impl Scene {
         apply_all(&self.cluster, &probes.iter().flat_map(|it| it.backend(&self.pods[0])).collect::<Vec<_>>())
             .await?;
         let mut times: [Vec<Duration>; 4] = Default::default();
+        self.errors.set(0);
         for &route in &probes {
             let [wait, cpu, own] =
                 self.change(proxy, &route.http_route(), (route, protocol), "first").await?;
@@ -96,7 +99,7 @@ impl Scene {
         let sizes =
             proxy.processes().into_iter().map(|it| Ok(f64::from(u32::try_from(it.rss()? >> 10)?) / 1024.0));
         let sizes = sizes.collect::<Result<Vec<_>>>()?;
-        let failures = self.failures_during_edits(proxy, probes[0], protocol).await?;
+        let failures = self.errors.get() + self.failures_during_edits(proxy, probes[0], protocol).await?;
         for route in probes {
             self.cluster
                 .gateway_api("HTTPRoute", Some(&route.namespace()))
@@ -177,6 +180,7 @@ impl Scene {
                         if reply.status == 200 && reply.body == pod {
                             return;
                         }
+                        self.errors.update(|it| it + u32::from(![200, 404].contains(&reply.status.as_u16())));
                         // A slow contender is asked less often, so that the asking costs it as little.
                         sleep(pause.max(started.elapsed() / 50)).await;
                     }

@@ -59,7 +59,7 @@ pub async fn run(args: Vec<String>) -> Result<()> {
     )
     .await?;
     let pods = [Backend::start("first").await?, Backend::start("second").await?];
-    let mut scene = Scene { cluster, ca, leaf, pods, standing: 0, probes: 0, samples };
+    let mut scene = Scene { cluster, ca, leaf, pods, standing: 0, probes: 0, samples, errors: 0.into() };
     let status = proxy::status_from_traefik(&scene).await?;
 
     println!(
